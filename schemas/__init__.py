@@ -1,0 +1,1 @@
+"""The shapes of messages, configuration and stored state."""

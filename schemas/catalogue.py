@@ -1,0 +1,19 @@
+"""Every public schema, by name."""
+
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from bayestream.schemas.config import Config
+from bayestream.schemas.decision import Decision
+from bayestream.schemas.rejected import Rejected
+
+SCHEMAS: dict[str, Any] = {
+    "decision": Decision,
+    "rejected": Rejected,
+    "config": Config,
+}
+
+
+def json_schemas() -> dict[str, dict[str, Any]]:
+    return {name: TypeAdapter(shape).json_schema() for name, shape in SCHEMAS.items()}

@@ -1,0 +1,1 @@
+"""What joins the mathematics to the world: intake, learner, transports and commands."""

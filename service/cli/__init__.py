@@ -1,0 +1,37 @@
+"""The command line. Commands import what they need when they run, so that --help is quick."""
+
+import logging
+import os
+import sys
+
+import typer
+
+from bayestream.service.cli import schema
+from bayestream.service.errors import UserError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(schema.schema)
+
+
+@app.callback()
+def bayestream() -> None:
+    """Learn sensor streams by recursive Bayes, and decide at minimum risk."""
+    logging.basicConfig(format="%(message)s", stream=sys.stderr)
+    logging.getLogger("bayestream").setLevel(logging.INFO)
+
+
+def main() -> None:
+    try:
+        app()
+    except UserError as error:
+        sys.exit(f"error: {error}")
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        # Python flushes stdout as it exits, which would fail again on a full disk.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(f"error: {place}{error.strerror or error}")

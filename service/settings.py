@@ -1,0 +1,67 @@
+"""Reading the configuration from its file, the environment and flags, in rising precedence."""
+
+import tomllib
+from collections.abc import Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
+
+from bayestream.schemas.config import Config
+from bayestream.service.errors import UserError
+
+
+class _Settings(Config, BaseSettings):  # type: ignore[misc]
+    """Tells pydantic-settings which variables there are."""
+
+
+def load_config(path: Path | None = None, **flags: Mapping[str, object]) -> Config:
+    """Flags come by section, as in `kafka={"bootstrap_server": ...}`. None means not given."""
+    given = {
+        section: {key: value for key, value in values.items() if value is not None}
+        for section, values in flags.items()
+    }
+    layers = _merge(_merge(_read_file(path) if path else {}, _read_environment()), given)
+    try:
+        return Config.model_validate(layers)
+    except ValidationError as error:
+        faults = "; ".join(map(_explain, error.errors()))
+        raise UserError(f"{path or 'configuration'}: {faults}") from None
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise UserError(f"{path} is not UTF-8: save it in that encoding") from None
+    except tomllib.TOMLDecodeError as error:
+        raise UserError(f"{path} is not valid TOML: {error}") from None
+
+
+def _read_environment() -> dict[str, Any]:
+    try:
+        return EnvSettingsSource(_Settings, env_prefix="BAYESTREAM_", env_nested_delimiter="__")()
+    except SettingsError as error:
+        raise UserError(f"a BAYESTREAM_ variable cannot be read: {error}") from None
+
+
+def _merge(base: dict[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in over.items():
+        nested = isinstance(value, dict) and isinstance(base.get(key), dict)
+        merged[key] = _merge(base[key], value) if nested else value
+    return merged
+
+
+def _explain(fault: ErrorDetails) -> str:
+    key = ".".join(map(str, fault["loc"]))
+    if fault["type"] != "extra_forbidden":
+        cause = fault["msg"].removeprefix("Value error, ")
+        return f"{key}: {cause}" if key else cause
+    schema = Config.model_json_schema()
+    known = {name for part in (schema, *schema["$defs"].values()) for name in part.get("properties", ())}
+    meant = get_close_matches(str(fault["loc"][-1]), known - {fault["loc"][-1]}, n=1)
+    return f"unknown key {key}" + (f" (did you mean {meant[0]}?)" if meant else "")

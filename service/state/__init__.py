@@ -1,0 +1,1 @@
+"""Keeping what was learned: checkpoints, state folders and exports."""

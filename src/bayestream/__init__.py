@@ -1,0 +1,1 @@
+"""Recursive Bayesian learning and minimum-risk decisions on sensor streams."""
