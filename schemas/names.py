@@ -30,6 +30,4 @@ def _read_class(label: object) -> object:
 
 
 Name = Annotated[str, StringConstraints(min_length=1, max_length=MAX_NAME_LENGTH)]
-ClassName = Annotated[
-    Name, BeforeValidator(_read_class, json_schema_input_type=str | float | bool)
-]
+ClassName = Annotated[Name, BeforeValidator(_read_class, json_schema_input_type=str | float | bool)]

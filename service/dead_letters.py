@@ -10,7 +10,12 @@ MAX_REASON_LENGTH = 1000
 
 
 def dead_letter(
-    kind: Fault, reason: str, source: Source, offset: int, original: bytes, stream: str | None = None
+    kind: Fault,
+    reason: str,
+    source: Source,
+    offset: int,
+    original: bytes,
+    stream: str | None = None,
 ) -> Rejected:
     kept = original[:MAX_ORIGINAL_BYTES]
     try:

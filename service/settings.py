@@ -62,6 +62,8 @@ def _explain(fault: ErrorDetails) -> str:
         cause = fault["msg"].removeprefix("Value error, ")
         return f"{key}: {cause}" if key else cause
     schema = Config.model_json_schema()
-    known = {name for part in (schema, *schema["$defs"].values()) for name in part.get("properties", ())}
+    known = {
+        name for part in (schema, *schema["$defs"].values()) for name in part.get("properties", ())
+    }
     meant = get_close_matches(str(fault["loc"][-1]), known - {fault["loc"][-1]}, n=1)
     return f"unknown key {key}" + (f" (did you mean {meant[0]}?)" if meant else "")
