@@ -6,10 +6,12 @@ from pydantic import TypeAdapter
 
 from bayestream.schemas.config import Config
 from bayestream.schemas.decision import Decision
+from bayestream.schemas.posterior import Posterior
 from bayestream.schemas.rejected import Rejected
 
 SCHEMAS: dict[str, Any] = {
     "decision": Decision,
+    "posterior": Posterior,
     "rejected": Rejected,
     "config": Config,
 }

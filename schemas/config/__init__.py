@@ -1,8 +1,9 @@
 """The configuration: one TOML table per section."""
 
 from fnmatch import fnmatchcase
+from typing import Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from bayestream.schemas.config.base import Section
 from bayestream.schemas.config.input import InputConfig
@@ -15,6 +16,7 @@ from bayestream.schemas.config.model import (
     LossTable,
     ModelConfig,
     StreamConfig,
+    check_models,
 )
 from bayestream.schemas.config.monitor import MonitorConfig
 from bayestream.schemas.config.output import AlarmsConfig, OutputConfig
@@ -36,6 +38,11 @@ class LearnerConfig(Section):
     alarms: AlarmsConfig = AlarmsConfig()
     labels: LabelsConfig = LabelsConfig()
     limits: LimitsConfig = LimitsConfig()
+
+    @model_validator(mode="after")
+    def _models_agree(self) -> Self:
+        check_models(self.model, self.classes, self.loss, self.streams, self.decision)
+        return self
 
     def model_name(self, stream: str) -> str:
         """The name of the model that a stream teaches: its group's, or its own."""
