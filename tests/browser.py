@@ -6,7 +6,6 @@ from urllib.parse import urlsplit
 
 import pytest
 
-
 QUIET = [
     "--disable-background-networking",
     "--disable-component-update",
