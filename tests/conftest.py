@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-pytest_plugins = ["tests.browser"]
+pytest_plugins = ["tests.broker.plugin", "tests.browser"]
 
 PUBLIC_DATA = Path(__file__).parents[2] / "shared" / "data"
 
