@@ -6,10 +6,16 @@ from pydantic import TypeAdapter
 
 from bayestream.schemas.config import Config
 from bayestream.schemas.decision import Decision
+from bayestream.schemas.observation import Record
 from bayestream.schemas.posterior import Posterior
 from bayestream.schemas.rejected import Rejected
+from bayestream.schemas.senml import SenmlRecord
+from bayestream.schemas.telegraf import TelegrafMetric
 
 SCHEMAS: dict[str, Any] = {
+    "observation": Record,
+    "telegraf": TelegrafMetric,
+    "senml": list[SenmlRecord],
     "decision": Decision,
     "posterior": Posterior,
     "rejected": Rejected,

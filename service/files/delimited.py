@@ -1,0 +1,152 @@
+"""CSV, TSV and their kin."""
+
+import csv
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+
+from bayestream.schemas.config import Config
+from bayestream.service.errors import UserError
+from bayestream.service.files.block import Batch, Block
+from bayestream.service.files.heading import HEAD_ROWS, find_delimiter, find_heading
+from bayestream.service.files.lines import Lines, as_bytes
+from bayestream.service.files.table import SAMPLE_ROWS, Table
+from bayestream.service.intake.refusal import Refusal, Refusals
+from bayestream.service.journal import Source
+
+log = logging.getLogger(__name__)
+
+MAX_LINES_IN_A_ROW = 20
+"""A quote that is open for longer is a stray one, and costs only its own line."""
+
+
+class Delimited:
+    """A table whose first lines have been seen."""
+
+    def __init__(self, head: list[str], config: Config) -> None:
+        """Raises UserError if `head` does not show a table."""
+        self._config = config
+        self.delimiter = config.input.delimiter or find_delimiter(head[:HEAD_ROWS])
+        self._reader = partial(csv.reader, delimiter=self.delimiter, skipinitialspace=True)
+        self._width = 0
+        lines, records, _ = self._records(1, head[: SAMPLE_ROWS + HEAD_ROWS], ended=True)
+        filled = {
+            line: row
+            for line, row in zip(lines, map(self._row, records), strict=True)
+            if any(map(str.strip, row))
+        }
+        lines, rows = list(filled), list(filled.values())
+        self._names, self._width, body = find_heading(rows[:HEAD_ROWS], lines, config.input)
+        self._header = rows[body - 1] if body else None
+        self._header_line = lines[body - 1] if body else 0
+        self._first_line = lines[body] if body < len(lines) else 0
+        self._sample = [row for row in rows[body:] if len(row) == self._width][:SAMPLE_ROWS]
+        if not self._sample:
+            raise UserError("it has column names, and no rows")
+        # A lone cell could be a broken JSON line, and a lone row a note above the table.
+        self.is_certain = self._names is not None or (len(self._sample) > 1 and self._width > 1)
+
+    def blocks(self, batches: Iterator[Lines], source: Source, live: bool) -> Iterator[Block]:
+        if self._names is None:
+            log.info("found no header, so columns go by their place (see --header)")
+        elif self._header_line > 1:
+            log.info("the header is line %d (see --header)", self._header_line)
+        # Those who write semicolons mostly write decimal commas, so there 1.234 is in doubt.
+        usual = None if self.delimiter == ";" else "."
+        sample = list(zip(*self._sample, strict=True))
+        parse = partial(self._parse, Table(source, self._config, self._names, sample, usual, live))
+
+        waiting = Lines(self._first_line, [])
+        for first, texts, ended in chain(batches, [Lines(0, [], ended=False)]):
+            texts = waiting.texts + texts[max(0, waiting.first - first) :]
+            lines, records, used = self._records(waiting.first, texts, not ended)
+            waiting = Lines(waiting.first + used, texts[used:])
+            block = Block(lines, records, parse)
+            whole = len(records) - bool(first and not ended and records)
+            if whole:
+                yield Block(lines[:whole], records[:whole], parse)
+            if whole < len(records):
+                yield replace(block.after(whole), ended=False)
+
+    def _records(
+        self, first: int, texts: list[str], ended: bool
+    ) -> tuple[Sequence[int], list[str], int]:
+        """Joins the lines of rows that have a line break in quotes. Also counts the lines used."""
+        if '"' not in "".join(texts) or not any(text.count('"') % 2 for text in texts):
+            return range(first, first + len(texts)), texts, len(texts)
+        lines, records, used = [], [], 0
+        while used < len(texts):
+            span = self._span(texts[used : used + MAX_LINES_IN_A_ROW])
+            if span is None and not ended and len(texts) - used < MAX_LINES_IN_A_ROW:
+                break
+            lines.append(first + used)
+            records.append("\n".join(texts[used : used + (span or 1)]))
+            used += span or 1
+        return lines, records, used
+
+    def _span(self, texts: list[str]) -> int | None:
+        """How many lines the first row takes, or None if its quotes are still open after all."""
+        reader = self._reader(texts, strict=True)
+        try:
+            cells = len(next(reader))
+        except csv.Error as error:
+            return None if "end of data" in str(error) else 1
+        return reader.line_num if self._width in (0, cells) else 1
+
+    def _row(self, record: str) -> list[str]:
+        with suppress(csv.Error):
+            return next(self._reader([record.strip() if self.delimiter == " " else record]))
+        return [record[:100]]
+
+    def _parse(self, table: Table, lines: Sequence[int], records: Sequence[str]) -> Batch:
+        refusals: Refusals = {}
+        rows = self._regular_rows(records)
+        if rows is None:
+            lines, records, rows = self._irregular_rows(lines, records, refusals)
+        cells = list(chain.from_iterable(rows))
+        columns = [cells[column :: self._width] for column in range(self._width)]
+        return table.events(columns, lines, lambda row: as_bytes(records[row]), refusals)
+
+    def _regular_rows(self, records: Sequence[str]) -> list[list[str]] | None:
+        """All the rows at once, unless one of them needs a closer look."""
+        try:
+            rows = list(self._reader(records, strict=True))
+        except csv.Error:
+            return None
+        regular = (
+            list(map(len, rows)).count(self._width) == len(records)
+            and max(map(len, records)) <= self._config.limits.message_bytes
+            and [""] * self._width not in rows
+            and self._header not in rows
+        )
+        return rows if regular else None
+
+    def _irregular_rows(
+        self, lines: Sequence[int], records: Sequence[str], refusals: Refusals
+    ) -> tuple[list[int], list[str], list[list[str]]]:
+        """Drops empty rows, comments and repeats of the header. A faulty row is left blank."""
+        kept: tuple[list[int], list[str], list[list[str]]] = [], [], []
+        for line, record in zip(lines, records, strict=True):
+            row = self._row(record.removeprefix("\ufeff"))
+            if row == self._header or not any(map(str.strip, row)):
+                continue
+            if fault := self._fault(record, row):
+                if record.startswith("# "):
+                    continue
+                refusals[len(kept[0])], row = fault, [""] * self._width
+            kept[0].append(line)
+            kept[1].append(record)
+            kept[2].append(row[: self._width])
+        return kept
+
+    def _fault(self, record: str, row: list[str]) -> Refusal | None:
+        if len(record) > (most := self._config.limits.message_bytes):
+            return Refusal(f"the row is longer than [limits] message_bytes, {most:d}", "limit")
+        if '"' in record and self._span([record]) is None:
+            return Refusal("the row has a quote that is never closed", "malformed")
+        if len(row) < self._width or any(map(str.strip, row[self._width :])):
+            return Refusal(f"the row has {len(row)} cells, not {self._width}", "malformed")
+        return None

@@ -1,0 +1,222 @@
+"""What each of a table's columns is for."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+
+import numpy as np
+
+from bayestream.schemas.config.input import InputConfig
+from bayestream.service.errors import UserError
+from bayestream.service.files.numbers import is_number, read_numbers
+from bayestream.service.intake.fields import TIME_NAMES, bookkeeping, matches, running_count
+from bayestream.service.intake.refusal import Refusals, quoted
+from bayestream.service.intake.times import UNSTATED, read_times
+
+log = logging.getLogger(__name__)
+
+ENOUGH_ROWS = 20
+"""A pattern in fewer rows than this may be chance."""
+
+Sample = Sequence[Sequence[str]]  # [column][row]
+
+
+@dataclass
+class Roles:
+    """Columns by their place."""
+
+    names: list[str]
+    stream: list[int] = field(default_factory=list)
+    time: list[int] = field(default_factory=list)
+    id: int | None = None
+    label: int | None = None
+    period: list[int] = field(default_factory=list)  # from and to
+    features: list[int] = field(default_factory=list)
+    unproven: set[int] = field(default_factory=set)  # features with no number in the sample
+    left_out: dict[int, str] = field(default_factory=dict)  # and why
+
+    def taken(self) -> dict[str, list[int]]:
+        single = {"id": self.id, "label": self.label}
+        return {"stream": self.stream, "time": self.time, "period": self.period} | {
+            role: [] if column is None else [column] for role, column in single.items()
+        }
+
+    def find(self, name: str) -> int | None:
+        """By name in any letter case, or by place: 1, 2, … or `last`."""
+        places = [*map(str, range(1, len(self.names) + 1))]
+        for spellings in (self.names, [each.casefold() for each in self.names], places):
+            for wanted in (name, name.strip().casefold()):
+                if wanted in spellings:
+                    return spellings.index(wanted)
+        return len(self.names) - 1 if name == "last" else None
+
+    def require(self, name: str, flag: str) -> int:
+        column = self.find(name)
+        if column is not None:
+            return column
+        meant = get_close_matches(name, self.names, n=1)
+        advice = f"did you mean {quoted(meant[0])}?" if meant else f"it has {self.listed()}"
+        raise UserError(f"there is no column {quoted(name)} for {flag}: {advice}")
+
+    def listed(self, columns: Sequence[int] | None = None) -> str:
+        chosen = range(len(self.names)) if columns is None else columns
+        more = f" and {len(chosen) - 40} more" if len(chosen) > 40 else ""
+        return ", ".join(quoted(self.names[column]) for column in chosen[:40]) + more
+
+    def announce(self) -> None:
+        for role, columns in ({"features": self.features} | self.taken()).items():
+            if columns:
+                log.info("%s: %s", role, self.listed(columns))
+        for why in dict.fromkeys(self.left_out.values()):
+            columns = [column for column, its in self.left_out.items() if its == why]
+            log.info("left out %s: %s", self.listed(columns), why)
+        if self.label is None:
+            log.info("no column is the label: name one with --label")
+
+
+def assign_roles(
+    names: list[str], sample: Sample, config: InputConfig, decimal: str, *, named: bool, live: bool
+) -> Roles:
+    """`named` says that the table has a header, and `live` that more rows could not be awaited."""
+    roles = Roles(names)
+    roles.stream = [roles.require(name, "--stream") for name in config.stream]
+    roles.time = [roles.require(name, "--time") for name in config.time]
+    roles.id = roles.require(config.id, "--id") if config.id else None
+    roles.label = roles.require(config.label, "--label") if config.label else None
+    _assign_by_name(roles, sample, config)
+    if not named and roles.label is None and not any(map(is_number, sample[-1])):
+        roles.label = _free(roles, "last", config)
+    if config.features:
+        _take_configured_features(roles, config)
+    else:
+        _take_measurements(roles, sample, config, decimal, live)
+    if not roles.features:
+        _expect_labels(roles, config)
+    _check_times(roles, sample, config)
+    return roles
+
+
+def joined(columns: Sequence[Sequence[str]], between: str) -> list[str]:
+    stripped = [map(str.strip, column) for column in columns]
+    if len(stripped) == 1:
+        return list(stripped[0])
+    return list(map(str.strip, map(between.join, zip(*stripped, strict=True))))
+
+
+def _spare(roles: Roles) -> list[int]:
+    taken = {column for columns in roles.taken().values() for column in columns}
+    return [column for column in range(len(roles.names)) if column not in taken]
+
+
+def _free(roles: Roles, name: str, config: InputConfig) -> int | None:
+    """The column of that name, unless the settings have another use for it."""
+    column = roles.find(name)
+    if column is None or column not in _spare(roles):
+        return None
+    claimed = name in map(str.casefold, config.features)
+    return None if claimed or matches(roles.names[column], config.ignore) else column
+
+
+def _assign_by_name(roles: Roles, sample: Sample, config: InputConfig) -> None:
+    if roles.label is None:
+        roles.label = _free(roles, "label", config)
+    if not roles.stream and (stream := _free(roles, "stream", config)) is not None:
+        roles.stream = [stream]
+    if roles.id is None and (column := _free(roles, "id", config)) is not None:
+        # An id that keeps coming back names a device, and would make its readings look retried.
+        ids = [cell for cell in sample[column] if cell]
+        roles.id = column if 2 * len(set(ids)) > len(ids) else None
+    if not roles.time:
+        found = {name: _free(roles, name, config) for name in TIME_NAMES}
+        choices = [[found["date"], found["time"]], *([column] for column in found.values())]
+        for choice in choices:
+            columns = [column for column in choice if column is not None]
+            if columns == choice and _time_fault(columns, sample, config) is None:
+                roles.time = columns
+                return
+
+
+def _time_fault(columns: list[int], sample: Sample, config: InputConfig) -> str | None:
+    """Why the columns are not times, if most of their rows are not."""
+    cells = joined([sample[column] for column in columns], " ")
+    refusals: Refusals = {}
+    times = read_times("time", cells, config, refusals)
+    if len(refusals) > np.count_nonzero(times != UNSTATED):
+        return next(iter(refusals.values())).reason
+    return None
+
+
+def _check_times(roles: Roles, sample: Sample, config: InputConfig) -> None:
+    if config.time and (fault := _time_fault(roles.time, sample, config)):
+        raise UserError(fault)
+
+
+def _take_configured_features(roles: Roles, config: InputConfig) -> None:
+    chosen = set()
+    for pattern in config.features:
+        found = {column for column, name in enumerate(roles.names) if matches(name, [pattern])}
+        chosen |= found or {roles.require(pattern, "--feature")}
+    for column in _spare(roles):
+        if column in chosen and not matches(roles.names[column], config.ignore):
+            roles.features.append(column)
+        else:
+            roles.left_out[column] = "not among the features that were chosen"
+
+
+def _take_measurements(
+    roles: Roles, sample: Sample, config: InputConfig, decimal: str, live: bool
+) -> None:
+    ignored = {roles.find(name) for name in config.ignore}
+    switches = set()
+    for column in _spare(roles):
+        name = roles.names[column]
+        values, texts = read_numbers(sample[column], decimal)
+        values = values[np.isfinite(values)]
+        if column in ignored or matches(name, config.ignore):
+            roles.left_out[column] = "ignored"
+        elif kind := bookkeeping(name):
+            roles.left_out[column] = f"the name suggests {kind} ({_ADVICE[kind]})"
+        elif len(texts) > len(values) and not (live and len(sample[column]) < ENOUGH_ROWS):
+            roles.left_out[column] = f"text, not numbers ({_ADVICE['text']})"
+        elif len(values) >= ENOUGH_ROWS and (kind := running_count(values)):
+            roles.left_out[column] = f"the values rise like {kind} ({_ADVICE[kind]})"
+        else:
+            roles.features.append(column)
+            if not len(values):
+                roles.unproven.add(column)
+            elif len(values) >= ENOUGH_ROWS and np.isin(values, (0, 1)).all():
+                switches.add(column)
+    _leave_out_other_labels(roles, switches)
+
+
+def _leave_out_other_labels(roles: Roles, switches: set[int]) -> None:
+    """Tables put outcomes after measurements, and another outcome would give the label away."""
+    if roles.label is None:
+        return
+    later = [column for column in roles.features if column > roles.label]
+    if len(later) < len(roles.features) and switches.issuperset(later):
+        for column in later:
+            roles.features.remove(column)
+            roles.left_out[column] = "0 or 1 after the label, like more labels (see --feature)"
+
+
+def _expect_labels(roles: Roles, config: InputConfig) -> None:
+    """A table with no features can still hold labels, by id or for periods."""
+    period = [column for name in ("from", "to") if (column := roles.find(name)) is not None]
+    if roles.label is None or (len(period) < 2 and roles.id is None):
+        raise UserError(
+            f"none of its columns is a feature ({roles.listed()}): choose them with --feature, "
+            "or see --delimiter and --header"
+        )
+    if len(period) == 2:
+        roles.period = period
+        roles.left_out = {at: why for at, why in roles.left_out.items() if at not in period}
+
+
+_ADVICE = {
+    "a time": "see --time, --time-format and --feature",
+    "an id": "see --id, --stream and --feature",
+    "a counter": "see --id and --feature",
+    "text": "see --stream and --label",
+}

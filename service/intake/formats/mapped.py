@@ -1,0 +1,73 @@
+"""Any flat or nested JSON, through the fields that `[input]` names."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from bayestream.schemas.names import MAX_NAME_LENGTH
+from bayestream.schemas.observation import FIELDS
+from bayestream.service.intake.fields import TIME_NAMES
+from bayestream.service.intake.formats.base import Envelope, MessageFormat, as_object
+from bayestream.service.intake.refusal import Refusal, quoted, too_long
+
+
+class MappedJson(MessageFormat):
+    def translate(self, part: Any, envelope: Envelope) -> dict[str, Any]:
+        features = as_object(part).get("features")
+        if not isinstance(features, dict):
+            return self.mapped(dict(_flatten(part.items())), envelope)
+        fields = dict(_flatten(item for item in part.items() if item[0] != "features"))
+        return self.adopt(self._roles(fields, envelope) | {"features": features}, envelope)
+
+    def mapped(self, fields: dict[str, Any], envelope: Envelope) -> dict[str, Any]:
+        message = self._roles(fields, envelope)
+        for name in (*self.config.stream, *self.config.time, self.config.id, self.config.label):
+            fields.pop(name or "", None)
+        rest = {name: value for name, value in fields.items() if name not in FIELDS}
+        features = self.features(rest, envelope)
+        if not _is_label(message, features):
+            if not features:
+                raise Refusal("features: the message has none (see [input] features)")
+            message["features"] = features
+        return message
+
+    def _roles(self, fields: dict[str, Any], envelope: Envelope) -> dict[str, Any]:
+        """Each role from its configured field or, failing that, from the field of its name."""
+        config = self.config
+        message = {role: fields[role] for role in FIELDS.intersection(fields) - {"features"}}
+        if config.stream:
+            message["stream"] = self.stream(fields, envelope)
+        if "id" in config.stream:
+            message.pop("id", None)
+        if config.id in fields:
+            message["id"] = fields[config.id]
+        if config.label in fields:
+            message["label"] = fields[config.label]
+        if times := [fields[name] for name in config.time if name in fields]:
+            message["time"] = times[0] if len(times) == 1 else " ".join(map(str, times))
+        elif not config.time and (name := next(filter(fields.get, TIME_NAMES), None)):
+            message["time"] = fields.pop(name)
+        return message
+
+
+def _is_label(message: dict[str, Any], features: dict[str, Any]) -> bool:
+    if message.get("from") is not None or message.get("to") is not None:
+        return True
+    if "label" not in message or (features and message["label"] is None):
+        return False
+    # A sender with one schema for both kinds of message fills a label's features with null.
+    return not features or ("id" in message and set(features.values()) == {None})
+
+
+def _flatten(items: Iterable[tuple[Any, Any]], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """
+    >>> dict(_flatten({"motor": {"rpm": 900, "axes": [0.1, 0.2]}}.items()))
+    {'motor.rpm': 900, 'motor.axes.0': 0.1, 'motor.axes.1': 0.2}
+    """
+    if len(prefix) > MAX_NAME_LENGTH:
+        raise too_long(f"the name of field {quoted(prefix)}")
+    for key, value in items:
+        if isinstance(value, dict | list):
+            inner = value.items() if isinstance(value, dict) else enumerate(value)
+            yield from _flatten(inner, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value

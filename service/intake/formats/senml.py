@@ -1,0 +1,118 @@
+"""SenML (RFC 8428). The records of one device at one time make one reading."""
+
+import re
+from collections import defaultdict
+from typing import Any
+
+from pydantic import ValidationError
+
+from bayestream.schemas.observation import DEFAULT_STREAM
+from bayestream.schemas.senml import SenmlBase, SenmlRecord
+from bayestream.service.intake.formats.base import Envelope, MessageFormat, as_object
+from bayestream.service.intake.refusal import Refusal, quoted
+
+_RELATIVE_BELOW = 2**28
+_BASE_FIELDS = frozenset(SenmlBase.model_fields)
+_MAX_BASE_LENGTH = 1024  # each record repeats the base
+_DEVICE = re.compile(r"urn:(dev:[^:]+|uuid):[^:/]+")
+_PATH = re.compile(r"(.+)[:/]([^:/]+)")
+
+
+class Reading(list[dict[str, Any]]):
+    """A device's records for one time, each with the base fields that hold for it."""
+
+    def __init__(self, stream: str, time: float) -> None:
+        self.stream, self.time = stream, time
+        self.measured: dict[str, SenmlRecord] = {}
+
+
+class Senml(MessageFormat):
+    def split(self, document: Any) -> list[Any]:
+        if not isinstance(document, list):
+            raise Refusal("a SenML pack is a JSON array")
+        faulty, valid = [], []
+        for record in _with_bases(document):
+            try:
+                valid.append((record, SenmlRecord.model_validate(record)))
+            except ValidationError:
+                faulty.append(record)
+        return [*faulty, *sorted(_gather(valid), key=lambda reading: reading.time)]
+
+    def translate(self, part: Any, envelope: Envelope) -> dict[str, Any]:
+        if not isinstance(part, Reading):
+            SenmlRecord.model_validate(as_object(part))  # raises the fault that `split` found
+        message: dict[str, Any] = {"stream": part.stream}
+        if self.config.stream:
+            message["stream"] = self.stream({"bn": part.stream}, envelope)
+        if part.time:
+            now = envelope.timestamp / 1000 if part.time < _RELATIVE_BELOW else 0
+            message["time"] = round(now + part.time, 6)
+        values = {name: _value(record) for name, record in part.measured.items()}
+        for role, name in (("id", self.config.id), ("label", self.config.label)):
+            if name in values:
+                message[role] = values.pop(name)
+        for name in [name for name, value in values.items() if isinstance(value, str | None)]:
+            self.notices.say(f"{quoted(name)} is left out: it is text, data or a sum")
+            del values[name]
+        if features := self.features(values, envelope):
+            message["features"] = features
+        return message
+
+
+def _with_bases(pack: list[Any]) -> list[Any]:
+    """The records that measure something. A fault in the bases would spoil all that follow."""
+    base: dict[str, Any] = {}
+    records = []
+    for record in pack:
+        if not isinstance(record, dict):
+            records.append(record)
+            continue
+        if unknown := next((field for field in record if field.endswith("_")), None):
+            raise Refusal(f"{quoted(unknown)}: a field that must be understood, and is not")
+        if changes := {field: record[field] for field in _BASE_FIELDS.intersection(record)}:
+            SenmlBase.model_validate(changes)
+            base = base | changes
+            if len(base.get("bn", "")) + len(base.get("bu") or "") > _MAX_BASE_LENGTH:
+                raise Refusal(f"bn: longer than the limit of {_MAX_BASE_LENGTH}", "limit")
+        if not changes or len(changes) < len(record):
+            records.append(base | record)
+    return records
+
+
+def _gather(records: list[tuple[dict[str, Any], SenmlRecord]]) -> list[Reading]:
+    names = [_names(record) for _, record in records]
+    units = defaultdict(set)
+    for name, (_, record) in zip(names, records, strict=True):
+        units[name].add(record.u or record.bu)
+
+    readings: list[Reading] = []
+    latest: dict[tuple[str, float], Reading] = {}
+    for (stream, feature), (written, record) in zip(names, records, strict=True):
+        if len(units[stream, feature]) > 1:
+            feature = f"{feature} [{record.u or record.bu or ''}]"
+        moment = stream, record.bt + record.t
+        if moment not in latest or feature in latest[moment].measured:
+            latest[moment] = Reading(*moment)
+            readings.append(latest[moment])
+        latest[moment].append(written)
+        latest[moment].measured[feature] = record
+    return readings
+
+
+def _names(record: SenmlRecord) -> tuple[str, str]:
+    """The stream and the feature. A record that names only a device is told apart by its unit."""
+    name = record.bn + record.n
+    if record.bn and record.n:
+        return record.bn.rstrip(":/._-") or DEFAULT_STREAM, record.n.lstrip(":/") or record.n
+    if not _DEVICE.fullmatch(name):
+        if path := _PATH.fullmatch(name):
+            return path[1], path[2]
+        if record.n:
+            return DEFAULT_STREAM, name
+    return name.rstrip(":/") or name, record.u or record.bu or "value"
+
+
+def _value(record: SenmlRecord) -> float | str | None:
+    if record.v is not None:
+        return record.bv + record.v
+    return record.vs if record.vb is None else record.vb
