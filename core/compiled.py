@@ -35,7 +35,7 @@ def inner(function: Function) -> Function:
 
 def callback(function: Callable[..., Any], signature: Any) -> Any:
     """A cached C function, which a kernel compiled without it can call by its `address`."""
-    built = CFunc(function, (signature.args, signature.return_type), {}, dict(_BARE))
+    built: Any = CFunc(function, (signature.args, signature.return_type), {}, dict(_BARE))
     built._cache = _Cache(function)
     built.compile()
     return built

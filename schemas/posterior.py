@@ -49,7 +49,7 @@ class Predictive(Message):
     """The degrees of freedom. Null for a normal."""
     location: list[float]
     spread: list[float]
-    """The square root of the diagonal of `scale`. Zero for a feature that has never varied."""
+    """The square root of the diagonal of `scale`."""
     scale: list[list[float]] | None
     """The scale matrix, which is a normal's covariance. Null beyond 128 features."""
 
