@@ -65,6 +65,10 @@ class Events:
     def __len__(self) -> int:
         return len(self.rows)
 
+    @classmethod
+    def none(cls) -> Self:
+        return cls(Source(""), np.zeros(0, EVENT), [], np.zeros(0), [], [], [])
+
     def take(self, chosen: NDArray[np.intp]) -> Self:
         """The chosen rows, with only the names and values that they use."""
         rows = self.rows[chosen]
@@ -113,7 +117,8 @@ def spans(starts: NDArray[np.int64], widths: NDArray[np.int64]) -> NDArray[np.in
     >>> spans(np.array([7, 2]), np.array([2, 3])).tolist()
     [7, 8, 2, 3, 4]
     """
-    return np.repeat(starts - (np.cumsum(widths) - widths), widths) + np.arange(widths.sum())
+    shifts: NDArray[np.int64] = np.repeat(starts - (np.cumsum(widths) - widths), widths)
+    return shifts + np.arange(len(shifts))
 
 
 def encode(entry: Entry) -> Iterator[bytes]:

@@ -51,6 +51,9 @@ class LearnerConfig(Section):
                 return settings.group
         return stream
 
+    def is_group(self, name: str) -> bool:
+        return any(settings.group == name for settings in self.streams.values())
+
 
 class Config(LearnerConfig):
     """The whole configuration."""

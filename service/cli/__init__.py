@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from bayestream.service.cli import schema
+from bayestream.service.cli import schema, state
 from bayestream.service.errors import UserError
 
 app = typer.Typer(
@@ -16,6 +16,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(schema.schema)
+app.add_typer(state.app, name="state")
 
 
 @app.callback()

@@ -11,13 +11,17 @@ from bayestream.service.framing import check_version
 CHUNK_BYTES = 2**19  # half of Kafka's limit on a record
 
 
+def pieces(data: bytes) -> list[bytes]:
+    return [data[at : at + CHUNK_BYTES] for at in range(0, len(data), CHUNK_BYTES)]
+
+
 def split(parts: Mapping[str, bytes]) -> tuple[Manifest, dict[str, bytes]]:
     chunks: dict[str, bytes] = {}
     keys: dict[str, list[str]] = {}
     for name, part in parts.items():
-        pieces = [part[at : at + CHUNK_BYTES] for at in range(0, len(part), CHUNK_BYTES)]
-        keys[name] = [xxh3_128_hexdigest(piece) for piece in pieces]
-        chunks.update(zip(keys[name], pieces, strict=True))
+        own = pieces(part)
+        keys[name] = list(map(xxh3_128_hexdigest, own))
+        chunks.update(zip(keys[name], own, strict=True))
     return Manifest(parts=keys), chunks
 
 

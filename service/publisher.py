@@ -1,0 +1,116 @@
+"""Turning a learner's reports into output records, and thinning posteriors by the clock."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import islice
+from typing import Any
+
+import orjson
+
+from bayestream.schemas.config.output import OutputConfig
+from bayestream.service.learner import Learner, Report
+
+logger = logging.getLogger(__name__)
+
+MAX_PACK_BYTES = 2**19
+POSTERIORS_PER_SECOND = 250  # of one shard, when thinned: about 2% of its time
+
+Records = tuple[list[str], list[bytes]]
+"""Keys and values."""
+
+
+class Publisher:
+    def __init__(self, learner: Learner, config: OutputConfig) -> None:
+        learner.every_posterior = config.posteriors == "every"
+        self._learner, self._pack = learner, config.pack
+        self._interval = config.posterior_interval.total_seconds()
+        self._unpublished: dict[tuple[int, int], None] = {}  # the longest waiting first
+        self._published: dict[tuple[int, int], float] = {}  # when, if within the interval
+        self._allowance, self._allowed_at = float(POSTERIORS_PER_SECOND), 0.0
+        self._retries = 0
+
+    def records(self, report: Report) -> Records:
+        """The report's decisions, with the posteriors that cannot wait among them."""
+        self._log(report)
+        self._unpublished |= dict.fromkeys(sorted(report.updated - self._unpublished.keys()))
+        keys, values = report.decisions.keys(), report.decisions.lines()
+        if report.posteriors:
+            keys, values = _interleave(keys, values, report.posteriors)
+        return self._packed(keys, values)
+
+    def skip(self, report: Report) -> None:
+        """Takes a replayed report, whose last posteriors may never have been published."""
+        self._unpublished |= dict.fromkeys(sorted(report.updated))
+
+    def due(self, now: float) -> Records:
+        """The posteriors whose time has come. `now` is in seconds, on any steady clock."""
+        if self._learner.every_posterior:
+            return self.flush()
+        if not self._unpublished:
+            return [], []
+        earned = (now - self._allowed_at) * POSTERIORS_PER_SECOND
+        self._allowance = min(self._allowance + earned, POSTERIORS_PER_SECOND)
+        self._allowed_at = now
+        self._published = {
+            key: time for key, time in self._published.items() if now - time < self._interval
+        }
+        rested = (key for key in self._unpublished if key not in self._published)
+        chosen = list(islice(rested, int(self._allowance)))
+        self._allowance -= len(chosen)
+        self._published |= dict.fromkeys(chosen, now)
+        return self._publish(chosen)
+
+    def flush(self) -> Records:
+        return self._publish(list(self._unpublished))
+
+    def _publish(self, chosen: list[tuple[int, int]]) -> Records:
+        models, messages = self._learner.models, []
+        for model, label in chosen:
+            del self._unpublished[model, label]
+            if label < len(models.classes(model)):  # unless a reset has removed it
+                messages.append(models.posterior(model, label))
+        return self._packed([message["stream"] for message in messages], list(map(_json, messages)))
+
+    def _packed(self, keys: list[str], values: list[bytes]) -> Records:
+        if self._pack == 1:
+            return keys, values
+        by_stream = defaultdict(list)
+        for key, value in zip(keys, values, strict=True):
+            by_stream[key].append(value)
+        packs = [(key, pack) for key, own in by_stream.items() for pack in _packs(own, self._pack)]
+        return [key for key, _ in packs], [pack for _, pack in packs]
+
+    def _log(self, report: Report) -> None:
+        for note in report.notes:
+            logger.warning(note)
+        before, self._retries = self._retries, self._retries + report.retries
+        if self._retries.bit_length() > before.bit_length():  # ever more seldom
+            logger.info("retries of readings that were already decided: %d so far", self._retries)
+
+
+def _json(message: dict[str, Any]) -> bytes:
+    return orjson.dumps(message, option=orjson.OPT_SERIALIZE_NUMPY)
+
+
+def _interleave(
+    keys: list[str], values: list[bytes], posteriors: list[tuple[int, dict[str, Any]]]
+) -> Records:
+    all_keys: list[str] = []
+    all_values: list[bytes] = []
+    start = 0
+    for end, posterior in posteriors:
+        all_keys += [*keys[start:end], posterior["stream"]]
+        all_values += [*values[start:end], _json(posterior)]
+        start = end
+    return all_keys + keys[start:], all_values + values[start:]
+
+
+def _packs(messages: list[bytes], size: int) -> Iterable[bytes]:
+    for start in range(0, len(messages), size):
+        group = messages[start : start + size]
+        pack = b"[%b]" % b",".join(group)
+        if len(pack) <= MAX_PACK_BYTES or len(group) == 1:
+            yield pack
+        else:
+            yield from _packs(group, (len(group) + 1) // 2)
