@@ -4,6 +4,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from bayestream.schemas import dashboard, monitor
 from bayestream.schemas.config import Config
 from bayestream.schemas.decision import Decision
 from bayestream.schemas.observation import Record
@@ -20,6 +21,15 @@ SCHEMAS: dict[str, Any] = {
     "posterior": Posterior,
     "rejected": Rejected,
     "config": Config,
+    "heartbeat": monitor.Heartbeat,
+    "stream_summary": monitor.StreamSummary,
+    "model_summary": monitor.ModelSummary,
+    "latest_decisions": monitor.LatestDecisions,
+    "recent_rejection": monitor.RecentRejection,
+    "overview": dashboard.Overview,
+    "streams": dashboard.StreamPage,
+    "stream": dashboard.StreamDetail,
+    "curves": dashboard.Curves,
 }
 
 

@@ -19,6 +19,6 @@ class MonitorConfig(Section):
     bytes_per_second: ByteSize = Field(ByteSize(2**19), ge=2**10)
     """What a worker may write to the monitor topic."""
     silent_after: Duration = timedelta(minutes=5)
-    """A stream is silent after this long with no message, or five of its usual gaps if longer."""
+    """A stream is silent after this long with no reading, or five of its usual gaps if longer."""
     stalled_after: Duration = timedelta(minutes=1)
     """How long a worker may make no progress before its health checks fail."""

@@ -1,0 +1,102 @@
+"""Choosing which summaries to build next, within a budget of time and bytes."""
+
+from collections import deque
+from collections.abc import Callable, Iterable
+from time import perf_counter
+
+from bayestream.schemas.config.monitor import MonitorConfig
+from bayestream.service.monitor.records import Record
+
+_SENDING_SECONDS = 30e-6  # what the Kafka client then spends on a record
+_BURST = 1.0  # seconds of unused budget that can be saved up
+_MAX_COST = 2.0  # so that a pause of the whole process does not silence the monitor for long
+
+
+class Lane:
+    """The names whose record of one type is out of date. Each gets one turn a round."""
+
+    def __init__(self, build: Callable[[str], Record | None], weight: float) -> None:
+        self.build = build
+        self.weight = weight
+        self.served = 0.0
+        self._stale: set[str] = set()
+        self._urgent: set[str] = set()
+        self._first: deque[str] = deque()
+        self._round: deque[str] = deque()
+        self._next_round = -float("inf")
+
+    def __len__(self) -> int:
+        return len(self._stale)
+
+    def mark(self, names: Iterable[str]) -> None:
+        self._stale.update(names)
+
+    def hurry(self, names: Iterable[str]) -> None:
+        """Puts these ahead of the round."""
+        for name in names:
+            self._stale.add(name)
+            if name not in self._urgent:
+                self._urgent.add(name)
+                self._first.append(name)
+
+    def drop(self, names: Iterable[str]) -> None:
+        self._stale.difference_update(names)
+
+    def refill(self, now: float, interval: float) -> None:
+        if self._stale and not self._round and now >= self._next_round:
+            self._round.extend(self._stale)
+            self._next_round = now + interval
+
+    def ready(self) -> bool:
+        return bool(self._first or self._round)
+
+    def take(self) -> Record | None:
+        name = (self._first or self._round).popleft()
+        self._urgent.discard(name)
+        if name not in self._stale:
+            return None
+        self._stale.remove(name)
+        return self.build(name)
+
+
+class Outbox:
+    """Shares the budget among lanes by weight. What one leaves, the others may use."""
+
+    def __init__(self, config: MonitorConfig, lanes: list[Lane]) -> None:
+        self._config = config
+        self._lanes = lanes
+        self._paid_until = -float("inf")
+        self._turn = 0.0
+
+    def due(self, now: float) -> list[Record]:
+        for lane in self._lanes:
+            lane.refill(now, self._config.interval.total_seconds())
+        self._paid_until = max(self._paid_until, now - _BURST)
+        return self._spend(now)
+
+    def flush(self, seconds: float) -> list[Record]:
+        """All that is out of date, as far as this many seconds of budget go."""
+        for lane in self._lanes:
+            lane.refill(float("inf"), 0)
+        return self._spend(self._paid_until + seconds)
+
+    def _spend(self, until: float) -> list[Record]:
+        records = []
+        while self._paid_until < until and (ready := list(filter(Lane.ready, self._lanes))):
+            started = perf_counter()
+            lane = min(ready, key=lambda lane: lane.served)
+            record = lane.take()
+            cost = self._cost(perf_counter() - started, record)
+            self._paid_until += cost
+            # A lane that was idle resumes level with the others, not ahead of them.
+            self._turn = max(self._turn, lane.served)
+            lane.served = self._turn + cost / lane.weight
+            if record:
+                records.append(record)
+        return records
+
+    def _cost(self, seconds: float, record: Record | None) -> float:
+        """How long the budget takes to pay for a record."""
+        size = len(record[0]) + len(record[1] or b"") if record else 0
+        time = (seconds + _SENDING_SECONDS * bool(record)) / self._config.time_share
+        return max(min(time, _MAX_COST), size / self._config.bytes_per_second)
