@@ -67,7 +67,7 @@ def _most_telling(features: list[str], posteriors: list[Json]) -> list[str]:
 
 
 def _marginal(posterior: Json, features: list[str]) -> Json:
-    cut = posterior | {"covariance": None, "mean_covariance": None}
+    cut: Json = posterior | {"covariance": None, "mean_covariance": None}
     axes = [axis for axis, name in enumerate(posterior["parameters"]) if name in features]
     if len(axes) == len(posterior["parameters"]):
         return cut
