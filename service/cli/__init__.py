@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from bayestream.service.cli import schema, state
+from bayestream.service.cli import feed, init, run, schema, state
 from bayestream.service.errors import UserError
 
 app = typer.Typer(
@@ -15,6 +15,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(run.run)
+app.command()(feed.feed)
+app.command()(init.init)
 app.command()(schema.schema)
 app.add_typer(state.app, name="state")
 

@@ -3,12 +3,20 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from bayestream.schemas.rejected import Rejected
+from bayestream.service.errors import UserError
 from bayestream.service.journal import Events
 
+if TYPE_CHECKING:
+    from bayestream.service.files.roles import Roles
+
 Batch = tuple[Events, list[Rejected]]
+
+
+class UnreadableFile(UserError):
+    """The file cannot be read any further. The blocks that it gave before are sound."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,9 +27,13 @@ class Block:
     records: Sequence[Any]  # as the file's kind holds them
     parse: Callable[[Sequence[int], Sequence[Any]], Batch]
     ended: bool = True  # False for a last line that may still be being written
+    roles: "Roles | None" = None  # of a table's columns
 
     def read(self) -> Batch:
         return self.parse(self.lines, self.records)
+
+    def before(self, count: int) -> Self:
+        return replace(self, lines=self.lines[:count], records=self.records[:count])
 
     def after(self, count: int) -> Self:
         return replace(self, lines=self.lines[count:], records=self.records[count:])

@@ -1,7 +1,6 @@
 """CSV, TSV and their kin."""
 
 import csv
-import logging
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -9,15 +8,12 @@ from functools import partial
 from itertools import chain
 
 from bayestream.schemas.config import Config
-from bayestream.service.errors import UserError
-from bayestream.service.files.block import Batch, Block
+from bayestream.service.files.block import Batch, Block, UnreadableFile
 from bayestream.service.files.heading import HEAD_ROWS, find_delimiter, find_heading
 from bayestream.service.files.lines import Lines, as_bytes
 from bayestream.service.files.table import SAMPLE_ROWS, Table
 from bayestream.service.intake.refusal import Refusal, Refusals
 from bayestream.service.journal import Source
-
-log = logging.getLogger(__name__)
 
 MAX_LINES_IN_A_ROW = 20
 """A quote that is open for longer is a stray one, and costs only its own line."""
@@ -27,7 +23,7 @@ class Delimited:
     """A table whose first lines have been seen."""
 
     def __init__(self, head: list[str], config: Config) -> None:
-        """Raises UserError if `head` does not show a table."""
+        """Raises UnreadableFile if `head` does not show a table."""
         self._config = config
         self.delimiter = config.input.delimiter or find_delimiter(head[:HEAD_ROWS])
         self._reader = partial(csv.reader, delimiter=self.delimiter, skipinitialspace=True)
@@ -45,29 +41,30 @@ class Delimited:
         self._first_line = lines[body] if body < len(lines) else 0
         self._sample = [row for row in rows[body:] if len(row) == self._width][:SAMPLE_ROWS]
         if not self._sample:
-            raise UserError("it has column names, and no rows")
+            raise UnreadableFile("it has column names, and no rows")
         # A lone cell could be a broken JSON line, and a lone row a note above the table.
         self.is_certain = self._names is not None or (len(self._sample) > 1 and self._width > 1)
 
     def blocks(self, batches: Iterator[Lines], source: Source, live: bool) -> Iterator[Block]:
-        if self._names is None:
-            log.info("found no header, so columns go by their place (see --header)")
-        elif self._header_line > 1:
-            log.info("the header is line %d (see --header)", self._header_line)
         # Those who write semicolons mostly write decimal commas, so there 1.234 is in doubt.
         usual = None if self.delimiter == ";" else "."
         sample = list(zip(*self._sample, strict=True))
-        parse = partial(self._parse, Table(source, self._config, self._names, sample, usual, live))
+        table = Table(source, self._config, self._names, sample, usual, live)
+        if self._names is None:
+            table.roles.notes.append("found no header, so columns go by their place (see --header)")
+        elif self._header_line > 1:
+            table.roles.notes.append(f"the header is line {self._header_line} (see --header)")
+        parse = partial(self._parse, table)
 
         waiting = Lines(self._first_line, [])
         for first, texts, ended in chain(batches, [Lines(0, [], ended=False)]):
             texts = waiting.texts + texts[max(0, waiting.first - first) :]
             lines, records, used = self._records(waiting.first, texts, not ended)
             waiting = Lines(waiting.first + used, texts[used:])
-            block = Block(lines, records, parse)
+            block = Block(lines, records, parse, roles=table.roles)
             whole = len(records) - bool(first and not ended and records)
             if whole:
-                yield Block(lines[:whole], records[:whole], parse)
+                yield block.before(whole)
             if whole < len(records):
                 yield replace(block.after(whole), ended=False)
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from bayestream.schemas.config.input import InputConfig
-from bayestream.service.errors import UserError
+from bayestream.service.files.block import UnreadableFile
 from bayestream.service.files.numbers import is_number
 from bayestream.service.intake.columns import is_blank
 
@@ -40,21 +40,21 @@ def find_heading(rows: list[list[str]], lines: Sequence[int], config: InputConfi
     """`rows` are the first that are not empty, and `lines` their numbers."""
     data = [row for row in rows if any(map(is_number, row))] or rows[1:]
     if not data:
-        raise UserError("it is neither JSON Lines nor a table with a row of numbers")
+        raise UnreadableFile("it is neither JSON Lines nor a table with a row of numbers")
     width = Counter(map(len, reversed(data))).most_common(1)[0][0]
     data = [row for row in data if len(row) == width]
 
     if config.header is None:
         place = _find_header(rows, data, config.label or "label")
     elif config.header and config.header not in lines:
-        raise UserError(f"--header is {config.header}, and that line holds no column names")
+        raise UnreadableFile(f"--header is {config.header}, and that line holds no column names")
     else:
         place = lines.index(config.header) if config.header else None
     if place is None:
         return Heading(None, width, 0)
     names = _fit(rows[place], data)
     if names is None:
-        raise UserError(
+        raise UnreadableFile(
             f"line {lines[place]} names {len(rows[place])} columns, and the rows have {width} "
             "cells: see --delimiter and --header, and put quotes around cells that hold a comma"
         )

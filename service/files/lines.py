@@ -10,7 +10,7 @@ from select import select
 from typing import NamedTuple
 
 from bayestream.schemas.config import Config
-from bayestream.service.errors import UserError
+from bayestream.service.files.block import UnreadableFile
 
 CHUNK_BYTES = 2**18
 IDLE_SECONDS = 0.05
@@ -36,7 +36,7 @@ def read_chunks(stream: io.BufferedReader, idle: Callable[[], None]) -> Iterator
         try:
             yield from iter(lambda: unzipped.read(CHUNK_BYTES), b"")
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise UserError(f"its gzip is cut short or damaged: {error}") from None
+            raise UnreadableFile(f"its gzip is cut short or damaged: {error}") from None
         return
     while chunk := stream.read1(CHUNK_BYTES):
         yield chunk
@@ -70,4 +70,4 @@ def _decode(chunks: Iterator[bytes], encoding: str | None) -> Iterator[str]:
         yield from map(newlines.decode, chunks)
         yield newlines.decode(b"", final=True)
     except UnicodeError:
-        raise UserError(f"it is not {encoding}: give its encoding with --encoding") from None
+        raise UnreadableFile(f"it is not {encoding}: give its encoding with --encoding") from None

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, TypeAdapter, ValidationError
 
-from bayestream.service.errors import UserError
+from bayestream.service.files.block import UnreadableFile
 from bayestream.service.intake.columns import is_blank
 from bayestream.service.intake.refusal import quoted
 
@@ -77,7 +77,7 @@ def decimal_mark(cells: Iterable[str], usual: str | None) -> str | None:
     if any(votes.values()):
         return max(votes, key=votes.__getitem__)
     if doubts.keys() - {usual}:
-        raise UserError(
+        raise UnreadableFile(
             f"{quoted(doubts.popitem()[1])} could have a decimal mark or a thousands separator: "
             "give the decimal mark with --decimal . or --decimal ,"
         )

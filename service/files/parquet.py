@@ -10,8 +10,7 @@ from arro3.core import Array, DataType
 from arro3.io import read_parquet
 
 from bayestream.schemas.config import Config
-from bayestream.service.errors import UserError
-from bayestream.service.files.block import Batch, Block
+from bayestream.service.files.block import Batch, Block, UnreadableFile
 from bayestream.service.files.table import SAMPLE_ROWS, Table
 from bayestream.service.journal import Source
 
@@ -25,10 +24,12 @@ def read_parquet_blocks(path: Path, source: Source, config: Config) -> Iterator[
     if not sample:
         return
     columns = list(zip(*sample[:SAMPLE_ROWS], strict=True))
-    parse = partial(_parse, Table(source, config, names, columns, usual_decimal="."))
+    table = Table(source, config, names, columns, usual_decimal=".")
     first = 1
     for _, rows in chain([(names, sample)], batches):
-        yield Block(range(first, first + len(rows)), rows, parse)
+        yield Block(
+            range(first, first + len(rows)), rows, partial(_parse, table), roles=table.roles
+        )
         first += len(rows)
 
 
@@ -45,7 +46,7 @@ def _batches(path: Path) -> Iterator[tuple[list[str], list[Row]]]:
             if batch.num_rows:
                 yield batch.column_names, list(zip(*map(_as_text, batch.columns), strict=True))
     except Exception as error:  # the library raises nothing narrower
-        raise UserError(f"it cannot be read as Parquet: {error}") from None
+        raise UnreadableFile(f"it cannot be read as Parquet: {error}") from None
 
 
 def _as_text(column: Array) -> list[str]:

@@ -11,8 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from bayestream.schemas.config import Config
-from bayestream.service.errors import UserError
-from bayestream.service.files.block import Batch, Block
+from bayestream.service.files.block import Batch, Block, UnreadableFile
 from bayestream.service.files.delimited import Delimited
 from bayestream.service.files.heading import HEAD_ROWS
 from bayestream.service.files.json_lines import is_json, read_json
@@ -43,6 +42,8 @@ class Input:
         self.source = Source(name)
         status = self._path.stat() if self._path else os.fstat(sys.stdin.fileno())
         self.live = not stat.S_ISREG(status.st_mode)
+        self.progress: float | None = None  # the share that has been read, if that is known
+        self._size = status.st_size
         self._start = 0 if self._path or self.live else os.lseek(sys.stdin.fileno(), 0, os.SEEK_CUR)
 
     def blocks(self, idle: Callable[[], None] = lambda: None) -> Iterator[Block]:
@@ -52,9 +53,12 @@ class Input:
                 stream.seek(self._start)
             wait_for(stream, idle)
             try:
-                yield from self._blocks(stream, idle)
-            except UserError as error:
-                raise UserError(f"{self.source.name}: {error}") from None
+                for block in self._blocks(stream, idle):
+                    if not self.live:
+                        self.progress = min(1.0, stream.tell() / max(1, self._size))
+                    yield block
+            except UnreadableFile as error:
+                raise UnreadableFile(f"{self.source.name}: {error}") from None
 
     def read(self, block: Block) -> Batch:
         events, rejected = block.read()
@@ -67,11 +71,11 @@ class Input:
         start = stream.peek()
         for signature, kind in _UNREADABLE.items():
             if start.startswith(signature):
-                raise UserError(f"it is {kind}")
+                raise UnreadableFile(f"it is {kind}")
         if not start.startswith(_PARQUET) or start[4:8].decode("latin-1").isprintable():
             return self._text_blocks(read_lines(read_chunks(stream, idle), self._config))
         if self.live or self._path is None:
-            raise UserError("Parquet cannot come through a pipe: give the file's name")
+            raise UnreadableFile("Parquet cannot come through a pipe: give the file's name")
         from bayestream.service.files.parquet import read_parquet_blocks
 
         return read_parquet_blocks(self._path, self.source, self._config)
@@ -98,7 +102,7 @@ class Input:
     def _shows_table(self, head: list[str]) -> bool:
         try:
             return len(head) >= HEAD_ROWS or Delimited(head, self._config).is_certain
-        except UserError:
+        except UnreadableFile:
             return False
 
 

@@ -8,7 +8,7 @@ from difflib import get_close_matches
 import numpy as np
 
 from bayestream.schemas.config.input import InputConfig
-from bayestream.service.errors import UserError
+from bayestream.service.files.block import UnreadableFile
 from bayestream.service.files.numbers import is_number, read_numbers
 from bayestream.service.intake.fields import TIME_NAMES, bookkeeping, matches, running_count
 from bayestream.service.intake.refusal import Refusals, quoted
@@ -27,6 +27,8 @@ class Roles:
     """Columns by their place."""
 
     names: list[str]
+    sample: Sample
+    decimal: str
     stream: list[int] = field(default_factory=list)
     time: list[int] = field(default_factory=list)
     id: int | None = None
@@ -35,6 +37,7 @@ class Roles:
     features: list[int] = field(default_factory=list)
     unproven: set[int] = field(default_factory=set)  # features with no number in the sample
     left_out: dict[int, str] = field(default_factory=dict)  # and why
+    notes: list[str] = field(default_factory=list)
 
     def taken(self) -> dict[str, list[int]]:
         single = {"id": self.id, "label": self.label}
@@ -53,11 +56,14 @@ class Roles:
 
     def require(self, name: str, flag: str) -> int:
         column = self.find(name)
-        if column is not None:
-            return column
+        if column is None:
+            raise self.lacks(name, flag)
+        return column
+
+    def lacks(self, name: str, flag: str) -> UnreadableFile:
         meant = get_close_matches(name, self.names, n=1)
         advice = f"did you mean {quoted(meant[0])}?" if meant else f"it has {self.listed()}"
-        raise UserError(f"there is no column {quoted(name)} for {flag}: {advice}")
+        return UnreadableFile(f"there is no column {quoted(name)} for {flag}: {advice}")
 
     def listed(self, columns: Sequence[int] | None = None) -> str:
         chosen = range(len(self.names)) if columns is None else columns
@@ -65,6 +71,8 @@ class Roles:
         return ", ".join(quoted(self.names[column]) for column in chosen[:40]) + more
 
     def announce(self) -> None:
+        for note in self.notes:
+            log.info("%s", note)
         for role, columns in ({"features": self.features} | self.taken()).items():
             if columns:
                 log.info("%s: %s", role, self.listed(columns))
@@ -76,24 +84,29 @@ class Roles:
 
 
 def assign_roles(
-    names: list[str], sample: Sample, config: InputConfig, decimal: str, *, named: bool, live: bool
+    names: list[str],
+    sample: Sample,
+    config: InputConfig,
+    decimal: str,
+    named: bool = True,
+    live: bool = False,
 ) -> Roles:
     """`named` says that the table has a header, and `live` that more rows could not be awaited."""
-    roles = Roles(names)
+    roles = Roles(names, sample, decimal)
     roles.stream = [roles.require(name, "--stream") for name in config.stream]
     roles.time = [roles.require(name, "--time") for name in config.time]
     roles.id = roles.require(config.id, "--id") if config.id else None
     roles.label = roles.require(config.label, "--label") if config.label else None
-    _assign_by_name(roles, sample, config)
+    _assign_by_name(roles, config)
     if not named and roles.label is None and not any(map(is_number, sample[-1])):
         roles.label = _free(roles, "last", config)
     if config.features:
         _take_configured_features(roles, config)
     else:
-        _take_measurements(roles, sample, config, decimal, live)
+        _take_measurements(roles, config, live)
     if not roles.features:
         _expect_labels(roles, config)
-    _check_times(roles, sample, config)
+    _check_times(roles, config)
     return roles
 
 
@@ -118,28 +131,28 @@ def _free(roles: Roles, name: str, config: InputConfig) -> int | None:
     return None if claimed or matches(roles.names[column], config.ignore) else column
 
 
-def _assign_by_name(roles: Roles, sample: Sample, config: InputConfig) -> None:
+def _assign_by_name(roles: Roles, config: InputConfig) -> None:
     if roles.label is None:
         roles.label = _free(roles, "label", config)
     if not roles.stream and (stream := _free(roles, "stream", config)) is not None:
         roles.stream = [stream]
     if roles.id is None and (column := _free(roles, "id", config)) is not None:
         # An id that keeps coming back names a device, and would make its readings look retried.
-        ids = [cell for cell in sample[column] if cell]
+        ids = [cell for cell in roles.sample[column] if cell]
         roles.id = column if 2 * len(set(ids)) > len(ids) else None
     if not roles.time:
         found = {name: _free(roles, name, config) for name in TIME_NAMES}
         choices = [[found["date"], found["time"]], *([column] for column in found.values())]
         for choice in choices:
             columns = [column for column in choice if column is not None]
-            if columns == choice and _time_fault(columns, sample, config) is None:
+            if columns == choice and _time_fault(roles, columns, config) is None:
                 roles.time = columns
                 return
 
 
-def _time_fault(columns: list[int], sample: Sample, config: InputConfig) -> str | None:
+def _time_fault(roles: Roles, columns: list[int], config: InputConfig) -> str | None:
     """Why the columns are not times, if most of their rows are not."""
-    cells = joined([sample[column] for column in columns], " ")
+    cells = joined([roles.sample[column] for column in columns], " ")
     refusals: Refusals = {}
     times = read_times("time", cells, config, refusals)
     if len(refusals) > np.count_nonzero(times != UNSTATED):
@@ -147,16 +160,18 @@ def _time_fault(columns: list[int], sample: Sample, config: InputConfig) -> str 
     return None
 
 
-def _check_times(roles: Roles, sample: Sample, config: InputConfig) -> None:
-    if config.time and (fault := _time_fault(roles.time, sample, config)):
-        raise UserError(fault)
+def _check_times(roles: Roles, config: InputConfig) -> None:
+    if config.time and (fault := _time_fault(roles, roles.time, config)):
+        raise UnreadableFile(fault)
 
 
 def _take_configured_features(roles: Roles, config: InputConfig) -> None:
     chosen = set()
     for pattern in config.features:
         found = {column for column, name in enumerate(roles.names) if matches(name, [pattern])}
-        chosen |= found or {roles.require(pattern, "--feature")}
+        if not found:
+            raise roles.lacks(pattern, "--feature")
+        chosen |= found
     for column in _spare(roles):
         if column in chosen and not matches(roles.names[column], config.ignore):
             roles.features.append(column)
@@ -164,20 +179,18 @@ def _take_configured_features(roles: Roles, config: InputConfig) -> None:
             roles.left_out[column] = "not among the features that were chosen"
 
 
-def _take_measurements(
-    roles: Roles, sample: Sample, config: InputConfig, decimal: str, live: bool
-) -> None:
+def _take_measurements(roles: Roles, config: InputConfig, live: bool) -> None:
     ignored = {roles.find(name) for name in config.ignore}
     switches = set()
     for column in _spare(roles):
         name = roles.names[column]
-        values, texts = read_numbers(sample[column], decimal)
+        values, texts = read_numbers(roles.sample[column], roles.decimal)
         values = values[np.isfinite(values)]
         if column in ignored or matches(name, config.ignore):
             roles.left_out[column] = "ignored"
         elif kind := bookkeeping(name):
             roles.left_out[column] = f"the name suggests {kind} ({_ADVICE[kind]})"
-        elif len(texts) > len(values) and not (live and len(sample[column]) < ENOUGH_ROWS):
+        elif len(texts) > len(values) and not (live and len(roles.sample[column]) < ENOUGH_ROWS):
             roles.left_out[column] = f"text, not numbers ({_ADVICE['text']})"
         elif len(values) >= ENOUGH_ROWS and (kind := running_count(values)):
             roles.left_out[column] = f"the values rise like {kind} ({_ADVICE[kind]})"
@@ -205,7 +218,7 @@ def _expect_labels(roles: Roles, config: InputConfig) -> None:
     """A table with no features can still hold labels, by id or for periods."""
     period = [column for name in ("from", "to") if (column := roles.find(name)) is not None]
     if roles.label is None or (len(period) < 2 and roles.id is None):
-        raise UserError(
+        raise UnreadableFile(
             f"none of its columns is a feature ({roles.listed()}): choose them with --feature, "
             "or see --delimiter and --header"
         )

@@ -10,8 +10,7 @@ from bayestream.schemas.config import Config
 from bayestream.schemas.names import MAX_NAME_LENGTH
 from bayestream.schemas.rejected import Rejected
 from bayestream.service.dead_letters import dead_letter
-from bayestream.service.errors import UserError
-from bayestream.service.files.block import Batch, wall_clock
+from bayestream.service.files.block import Batch, UnreadableFile, wall_clock
 from bayestream.service.files.numbers import decimal_mark, read_numbers
 from bayestream.service.files.roles import Sample, assign_roles, joined
 from bayestream.service.intake import observations
@@ -46,7 +45,7 @@ class Table:
         )
         self._check_names()
         self._decimal_of(sample)
-        self.roles.announce()
+        self._announced = False
 
     def events(
         self,
@@ -56,6 +55,9 @@ class Table:
         refusals: Refusals | None = None,
     ) -> Batch:
         """`refusals` are rows that the reader has found fault with already."""
+        if not self._announced:
+            self._announced = True
+            self.roles.announce()
         columns = Columns(self._config, lines)
         columns.refusals.update(refusals or {})
         if lines:
@@ -132,12 +134,14 @@ class Table:
         used = [names[at] for at in chain(self.roles.features, *self.roles.taken().values())]
         features = tuple(names[column] for column in self.roles.features)
         if odd := next((name for name in features if not _is_text(name)), None):
-            raise UserError(f"the column name {quoted(odd)} is {_NOT_TEXT}")
+            raise UnreadableFile(f"the column name {quoted(odd)} is {_NOT_TEXT}")
         if fault := layout_fault(features, self._config.limits.features):
-            raise UserError(fault.reason)
+            raise UnreadableFile(fault.reason)
         counts = Counter(names)
         if twice := next((name for name in used if counts[name] > 1), None):
-            raise UserError(f"two columns are named {quoted(twice)}: rename one, or --ignore both")
+            raise UnreadableFile(
+                f"two columns are named {quoted(twice)}: rename one, or --ignore both"
+            )
 
 
 _NOT_TEXT = "not in the file's encoding (give that with --encoding, such as cp1252)"
@@ -153,7 +157,7 @@ def _likely_decimal(sample: Sample) -> str:
     """Enough to tell numbers from text. Doubts are raised later, for the features alone."""
     try:
         return decimal_mark(chain.from_iterable(map(_with_marks, sample)), ".") or "."
-    except UserError:
+    except UnreadableFile:
         return "."
 
 

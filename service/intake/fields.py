@@ -31,8 +31,16 @@ def bookkeeping(name: str) -> str | None:
     >>> [bookkeeping(name) for name in ("deviceId", "meta.seq", "sent_at", "cycle_time", "NO")]
     ['an id', 'a counter', 'a time', None, None]
     """
-    words = " ".join(_WORD.findall(name.rpartition(".")[2] or name)).lower()
-    return next((kind for kind, names in _BOOKKEEPING.items() if names.fullmatch(words)), None)
+    last = words(name.rpartition(".")[2] or name)
+    return next((kind for kind, names in _BOOKKEEPING.items() if names.fullmatch(last)), None)
+
+
+def words(name: str) -> str:
+    """
+    >>> words("deviceID"), words("Mote-ID")
+    ('device id', 'mote id')
+    """
+    return " ".join(_WORD.findall(name)).lower()
 
 
 def matches(name: str, patterns: Sequence[str]) -> bool:

@@ -14,8 +14,8 @@ class MappedJson(MessageFormat):
     def translate(self, part: Any, envelope: Envelope) -> dict[str, Any]:
         features = as_object(part).get("features")
         if not isinstance(features, dict):
-            return self.mapped(dict(_flatten(part.items())), envelope)
-        fields = dict(_flatten(item for item in part.items() if item[0] != "features"))
+            return self.mapped(dict(flatten(part.items())), envelope)
+        fields = dict(flatten(item for item in part.items() if item[0] != "features"))
         return self.adopt(self._roles(fields, envelope) | {"features": features}, envelope)
 
     def mapped(self, fields: dict[str, Any], envelope: Envelope) -> dict[str, Any]:
@@ -58,9 +58,9 @@ def _is_label(message: dict[str, Any], features: dict[str, Any]) -> bool:
     return not features or ("id" in message and set(features.values()) == {None})
 
 
-def _flatten(items: Iterable[tuple[Any, Any]], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def flatten(items: Iterable[tuple[Any, Any]], prefix: str = "") -> Iterator[tuple[str, Any]]:
     """
-    >>> dict(_flatten({"motor": {"rpm": 900, "axes": [0.1, 0.2]}}.items()))
+    >>> dict(flatten({"motor": {"rpm": 900, "axes": [0.1, 0.2]}}.items()))
     {'motor.rpm': 900, 'motor.axes.0': 0.1, 'motor.axes.1': 0.2}
     """
     if len(prefix) > MAX_NAME_LENGTH:
@@ -68,6 +68,6 @@ def _flatten(items: Iterable[tuple[Any, Any]], prefix: str = "") -> Iterator[tup
     for key, value in items:
         if isinstance(value, dict | list):
             inner = value.items() if isinstance(value, dict) else enumerate(value)
-            yield from _flatten(inner, f"{prefix}{key}.")
+            yield from flatten(inner, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value
