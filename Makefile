@@ -22,6 +22,9 @@ docs: .venv/dev  ## Write the reference pages again from the schemas
 kafka: .venv/base  ## A broker on 127.0.0.1:9092, without Docker
 	$(BIN)/python -m tests.broker
 
+chaos: .venv/dev  ## A million readings under 100 faults; ARGS="--client confluent-kafka --seed 2"
+	$(BIN)/python -m tests.broker.chaos $(ARGS)
+
 bench: .venv/bench  ## Side by side with the peers
 	$(BIN)/python -m benchmarks.worker $(ARGS)
 

@@ -1,0 +1,156 @@
+"""What the next transaction will write, and the steps that commit it."""
+
+import logging
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from uuid import uuid4
+
+from bayestream.schemas.names import MAX_NAME_LENGTH
+from bayestream.schemas.rejected import Rejected
+from bayestream.service.dead_letters import dead_letter
+from bayestream.service.journal import Source
+from bayestream.service.kafka import topics
+from bayestream.service.kafka.clients import library
+from bayestream.service.kafka.clients.port import (
+    BrokerError,
+    Commit,
+    Membership,
+    Partition,
+    Producer,
+)
+from bayestream.service.kafka.cluster import Cluster
+
+FULL_BYTES = 2**23  # a transaction of this size is sent well within its timeout
+MAX_KEY_BYTES = 4 * MAX_NAME_LENGTH
+
+log = logging.getLogger(__name__)
+
+
+class CommitError(BrokerError):
+    """The transaction may or may not have been committed."""
+
+
+class Outbox:
+    """A transaction is opened only when all of it is ready, so it is never open for long."""
+
+    def __init__(self, cluster: Cluster, used: topics.Topics, name: str, timeout: float) -> None:
+        self._config, self._topics = cluster.config, used
+        self._name, self._timeout = name, timeout
+        self._output_limit = topics.record_limit(cluster, used.output)
+        self._producer: Producer | None = self._open_producer()
+        self._clear()
+
+    @property
+    def is_full(self) -> bool:
+        return self._bytes >= FULL_BYTES
+
+    def put(self, to: Partition, key: bytes | None, value: bytes | None) -> None:
+        keys, values = self._records[to]
+        keys.append(key)
+        values.append(value)
+        self._bytes += len(value or b"")
+
+    def replace(self, to: Partition, key: bytes, value: bytes) -> None:
+        """Puts a record in place of any that this transaction had for the partition."""
+        self._records[to] = [key], [value]
+
+    def publish(
+        self, streams: Sequence[str], values: Sequence[bytes], cause: Source, at: int
+    ) -> None:
+        """Puts messages on the output topic. `cause` and `at` are for one that it cannot take."""
+        sizes = list(map(len, values))
+        self._bytes += sum(sizes)
+        encoded = {stream: stream.encode() for stream in set(streams)}
+        keys = list(map(encoded.__getitem__, streams))
+        if max(sizes, default=0) + MAX_KEY_BYTES > self._output_limit:
+            keys, values = self._those_that_fit(keys, values, cause, at)
+        output = self._topics.output
+        if output.width == 1:
+            self._extend(Partition(output.name, 0), keys, values)
+            return
+        numbers = {key: topics.partition_for(key, output.width) for key in encoded.values()}
+        places = list(map(numbers.__getitem__, keys))
+        in_order = sorted(range(len(keys)), key=places.__getitem__)
+        for number, run in groupby(in_order, places.__getitem__):
+            rows = list(run)
+            to = Partition(output.name, number)
+            self._extend(to, map(keys.__getitem__, rows), map(values.__getitem__, rows))
+
+    def reject(self, letters: Iterable[Rejected]) -> None:
+        topic = self._topics.dead_letters
+        for letter in letters:
+            key = (letter.stream or "").encode()
+            to = Partition(topic.name, topics.partition_for(key, topic.width))
+            self.put(to, key, letter.model_dump_json().encode())
+
+    def advance(self, partition: Partition, offset: int) -> Commit:
+        """Every write is made on behalf of some partition, and commits an offset for it. That is
+        what stops a former owner, and what makes the next owner wait for the outcome."""
+        self._offsets[partition] = Commit(offset, self._stamp)
+        return self._offsets[partition]
+
+    def commit(self, member: Membership) -> float | None:
+        """Returns the seconds that it took, if there was anything to commit."""
+        if not self._offsets:
+            return None
+        if member.generation < 0:
+            raise BrokerError("the group has dropped this worker")
+        # It is held only here, so that a producer that has failed can never be used again.
+        producer, self._producer = self._producer or self._open_producer(), None
+        started = time.monotonic()
+        try:
+            producer.begin()
+            for partition, (keys, values) in self._records.items():
+                producer.send(partition, keys, values)
+            producer.flush()
+            producer.send_offsets(self._offsets, member)
+            producer.commit()
+            seconds = time.monotonic() - started
+            # After a slow commit, a repeat of its last request could still arrive and end the
+            # next transaction (KAFKA-17754). A new producer has an epoch that is safe from it.
+            if seconds < self._timeout / 2:
+                self._producer = producer
+        except BrokerError as error:
+            raise CommitError(*error.args) from None
+        finally:
+            if self._producer is None:
+                producer.close()
+        self._clear()
+        return seconds
+
+    def close(self) -> None:
+        if self._producer:
+            self._producer.close()
+
+    def _open_producer(self) -> Producer:
+        """This also aborts whatever the last producer of that name left open."""
+        return library(self._config).Producer(self._config, self._name, self._timeout)
+
+    def _clear(self) -> None:
+        self._records: dict[Partition, tuple[list[bytes | None], list[bytes | None]]]
+        self._records = defaultdict(lambda: ([], []))
+        self._offsets: dict[Partition, Commit] = {}
+        self._bytes = 0
+        self._stamp = uuid4().hex
+
+    def _extend(self, to: Partition, keys: Iterable[bytes], values: Iterable[bytes]) -> None:
+        all_keys, all_values = self._records[to]
+        all_keys += keys
+        all_values += values
+
+    def _those_that_fit(
+        self, keys: list[bytes], values: Sequence[bytes], cause: Source, at: int
+    ) -> tuple[list[bytes], list[bytes]]:
+        """Sending one that does not would fail on every retry, and so stop the shard for good."""
+        fitting_keys, fitting_values = [], []
+        for key, value in zip(keys, values, strict=True):
+            if (size := len(key) + len(value)) <= self._output_limit:
+                fitting_keys.append(key)
+                fitting_values.append(value)
+                continue
+            reason = f"a message of {size} bytes: raise max.message.bytes of {self._config.output}"
+            log.error("could not publish %s", reason)
+            self.reject([dead_letter("limit", reason, cause, at, value, key.decode())])
+        return fitting_keys, fitting_values

@@ -1,0 +1,51 @@
+import pytest
+from kafka.admin import ConfigResource
+
+from bayestream.service.errors import UserError
+from bayestream.service.kafka.cluster import Cluster
+from bayestream.service.kafka.topics import Topics
+
+KEPT = {"retention.ms": "-1"}
+
+
+def ensure(app):
+    with Cluster(app.config.kafka) as cluster:
+        return Topics.ensure(cluster)
+
+
+def own_settings(app, role):
+    with app.admin() as admin:
+        found = admin.describe_configs([ConfigResource("TOPIC", app.topic(role))])
+    return {key: it["value"] for key, it in found["topic"][app.topic(role)].items()}
+
+
+def test_absent_topics_are_created(app):
+    topics = ensure(app)
+    assert [topic.width for topic in topics.store] == [2, 2, 2]
+    assert own_settings(app, "journal")["retention.ms"] == "-1"
+    assert own_settings(app, "state")["cleanup.policy"] == "compact"
+    assert ensure(app) == topics
+
+
+def test_someone_elses_topics_are_used_as_they_are(app):
+    app.create("journal", 2, KEPT)
+    app.create("out", 3)
+    before = own_settings(app, "journal")
+    assert ensure(app).output.width == 3
+    assert own_settings(app, "journal") == before
+
+
+@pytest.mark.parametrize(
+    ("role", "partitions", "settings", "advice"),
+    [
+        ("journal", 2, {}, "retention.ms=604800000: set it to -1"),
+        ("journal", 2, KEPT | {"cleanup.policy": "compact"}, "set it to delete"),
+        ("journal", 5, KEPT, "has 5 partitions and must have 2"),
+        ("state", 2, {"cleanup.policy": "compact,delete"}, "set it to compact"),
+        ("rejected", 1, {"max.message.bytes": "5000"}, "set it to 1000000 or more"),
+    ],
+)
+def test_a_topic_that_could_lose_data_is_refused(app, role, partitions, settings, advice):
+    app.create(role, partitions, settings)
+    with pytest.raises(UserError, match=advice):
+        ensure(app)
