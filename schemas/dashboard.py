@@ -57,7 +57,7 @@ class StreamRow(StreamSummary):
     stale: bool
     """No running worker is known to own the stream, so this may be out of date."""
     reason: str | None
-    """Why the status is what it is, once the model's summary has caught up."""
+    """Why the stream has not converged, once the model's summary has caught up."""
 
 
 class StreamPage(Message):

@@ -120,11 +120,18 @@ class ModelSummary(Message):
     classes: list[ClassSummary]
 
     def reason(self, status: Status) -> str | None:
-        """Why the model has this status, if a class still has it."""
-        for each in sorted(self.classes, key=lambda each: each.posterior.n):
-            if each.posterior.convergence.status == status:
-                return f"{each.posterior.label}: {each.posterior.convergence.reason}"
-        return None
+        """What keeps the model at this status, if it is not converged and a class still has it."""
+        behind = {
+            each.posterior.label: each.posterior.convergence
+            for each in self.classes
+            if each.posterior.convergence.status == status != "converged"
+        }
+        if not behind:
+            return None
+        label, worst = max(behind.items(), key=lambda item: item[1].labels_needed or 0)
+        if status == "learning" and worst.labels_needed:
+            return f"{label}: about {worst.labels_needed:,} more labels"
+        return f"{label}: {worst.reason}"
 
 
 class RecentRejection(Message):

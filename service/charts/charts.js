@@ -36,8 +36,10 @@ const Charts = (() => {
       automargin: true,
       gridcolor: "var(--line)",
       linecolor: "var(--line)",
+      ticks: "",
+      ticklabelstandoff: 4,
       zeroline: false,
-      title: { standoff: 8 },
+      title: { standoff: 8, font: { size: 12 } },
     };
     return {
       layout: {
@@ -94,7 +96,7 @@ const Charts = (() => {
     zmin: -0.5,
     zmax: shades.length - 0.5,
     colorscale: shades.flatMap((shade, index) =>
-      [index, index + 1].map((edge) => [edge / shades.length, `${shade}/0.2`]),
+      [index, index + 1].map((edge) => [edge / shades.length, `${shade}/0.24`]),
     ),
     showscale: false,
     hoverinfo: "skip",

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from bayestream.service.cli import feed, init, run, schema, state
+from bayestream.service.cli import dashboard, demo, feed, init, run, schema, simulate, state, watch
 from bayestream.service.errors import UserError
 
 app = typer.Typer(
@@ -15,9 +15,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(demo.demo)
 app.command()(run.run)
 app.command()(feed.feed)
 app.command()(init.init)
+app.command()(simulate.simulate)
+app.command()(dashboard.dashboard)
+app.command()(watch.watch)
 app.command()(schema.schema)
 app.add_typer(state.app, name="state")
 

@@ -49,7 +49,7 @@ class Metrics:
         yield _gauge("streams", "Streams, by convergence status.", statuses, "status")
         yield _gauge("alarming_streams", "Streams with a sustained alarm.", census["alarming"])
         yield _gauge("silent_streams", "Streams that have fallen silent.", census["silent"])
-        yield _gauge("summary_backlog", "Streams whose summary waits.", len(self._streams.lane))
+        yield _gauge("monitor_backlog", "Streams whose summary waits.", len(self._streams.lane))
 
 
 Values = float | Mapping[str, float]
