@@ -36,11 +36,14 @@ def records(shape: str, count: int, streams: int = 8, pack: int = 1) -> list[Rec
         own = waiting.setdefault(message["stream"], [])
         own.append(message)
         if len(own) == pack:
-            made.append(
-                (str(message["stream"]).encode(), orjson.dumps(own if pack > 1 else message))
-            )
+            made.append((str(message["stream"]).encode(), as_json(own if pack > 1 else message)))
             own.clear()
     return made
+
+
+def as_json(message: object) -> bytes:
+    """A copy, since orjson's own result keeps a buffer of some kilobytes."""
+    return bytes(memoryview(orjson.dumps(message)))
 
 
 def _overlapping_gaussians(features: int, classes: int, count: int) -> Iterator[Row]:

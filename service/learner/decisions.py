@@ -47,7 +47,7 @@ class Decisions:
     @classmethod
     def none(cls) -> Self:
         empty: list[Any] = [np.zeros(0, np.int64)] * (len(fields(cls)) - 3)
-        columns = [*empty, np.zeros((0, 0)), np.zeros((0, 0))]
+        columns: list[Any] = [*empty, np.zeros((0, 0)), np.zeros((0, 0))]
         return cls([], *columns)
 
     def take(self, chosen: Any) -> Self:

@@ -83,7 +83,7 @@ def test_the_posterior_is_that_of_each_readings_last_label(seed):
             labels[message["id"]] = message["label"]
         elif message["id"] not in sent:
             sent.add(message["id"])
-            values[message["id"]] = message["features"].get("x")
+            values[message["id"]] = message["features"].get("x", 0.0)
             labels[message["id"]] = message.get("label") or labels.get(message["id"])
     for message in messages:
         if "features" in message:
@@ -91,7 +91,7 @@ def test_the_posterior_is_that_of_each_readings_last_label(seed):
 
     driver = Driver(model={"family": "gaussian"})
     driver.send(*messages)
-    own = [x for id, x in values.items() if labels[id] == "ok" and x is not None]
+    own = [x for id, x in values.items() if labels[id] == "ok"]
     posterior = driver.posterior("ok", "a")
     assert posterior["n"] == len(own)
     assert posterior["parameters"]["x"]["ml"] == pytest.approx(np.mean(own), rel=1e-12)
