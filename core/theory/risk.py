@@ -55,7 +55,7 @@ class Problem:
         self.densities = [densities[label] for label in priors]
         self.actions: list[Hashable] = list(loss or priors)
         self.losses = _loss_matrix(loss, self.classes) if loss else 1 - np.eye(len(priors))
-        self.draws, self.seed = draws, seed
+        self.loss, self.draws, self.seed = loss, draws, seed
 
     def probabilities(self, x: Floats) -> Floats:
         """P(ω|x) by row and class. Where no class allows x, the priors."""
