@@ -6,7 +6,18 @@ import sys
 
 import typer
 
-from bayestream.service.cli import dashboard, demo, feed, init, run, schema, simulate, state, watch
+from bayestream.service.cli import (
+    backtest,
+    dashboard,
+    demo,
+    feed,
+    init,
+    run,
+    schema,
+    simulate,
+    state,
+    watch,
+)
 from bayestream.service.errors import UserError
 
 app = typer.Typer(
@@ -22,6 +33,7 @@ app.command()(init.init)
 app.command()(simulate.simulate)
 app.command()(dashboard.dashboard)
 app.command()(watch.watch)
+app.command()(backtest.backtest)
 app.command()(schema.schema)
 app.add_typer(state.app, name="state")
 
