@@ -2,9 +2,9 @@
 
 from rich import box, table
 from rich.console import Console
-from rich.text import Text
 
 from bayestream.service.backtest.tables import Summary, headline, tables
+from bayestream.service.dashboard.terminal import plain
 
 
 def show(summary: Summary) -> None:
@@ -19,7 +19,3 @@ def show(summary: Summary) -> None:
             styles = ["bold green" * ((row, column) in best) for column in range(len(cells))]
             drawn.add_row(*map(plain, cells, styles))
         console.print("", plain(title, "bold"), drawn, sep="\n")
-
-
-def plain(text: str, style: str = "") -> Text:
-    return Text("".join(each if each.isprintable() else ascii(each)[1:-1] for each in text), style)

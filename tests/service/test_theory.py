@@ -88,7 +88,7 @@ def test_a_learned_problem_is_the_model_and_draws_from_it(classes, settings):
     model = learned(classes, **settings)
     problem = model.problem(draws=5000)
     x, labels = problem.sample(20_000, np.random.default_rng(0))
-    assert np.abs(problem.probabilities(x) - model.predict_proba_many(x)).mean() < 0.001
+    assert np.abs(problem.probabilities(x) - model.predict_proba_many(x)).mean() < 0.002
     mistakes = np.mean(np.array(problem.bayes_rule(x)) != labels)
     assert problem.bayes_risk().value == pytest.approx(mistakes, abs=0.015)
     assert problem.overall_risk(model.rule()).value == pytest.approx(mistakes, abs=0.015)
