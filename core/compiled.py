@@ -8,8 +8,14 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba import types
 from numba.core.caching import FunctionCache
 from numba.core.ccallback import CFunc
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Flags, compile_extra
+from numba.core.registry import cpu_target
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import lower_builtin
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -28,9 +34,44 @@ def compiled(function: Function) -> Function:
 
 
 def inner(function: Function) -> Function:
-    """A part of a kernel. It cannot allocate, and only compiled code can call it."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, **_BARE}
-    return cast(Function, numba.njit(**options)(function))
+    """A part of a kernel. It cannot allocate, and Python sees it uncompiled.
+
+    numba would optimise each part and make machine code of it, and then do so again within every
+    caller. That is left to the kernel alone, which halves the time of the first compilation.
+    """
+
+    @cache
+    def translate(*arguments: Any) -> Any:
+        flags, target = Flags(), cpu_target.target_context
+        cpu_target.options.parse_as_flags(flags, {"nopython": True, **_BARE})
+        flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+        library = _Part(target.codegen(), function.__qualname__)
+        return compile_extra(
+            cpu_target.typing_context, target, function, arguments, None, flags, {}, library
+        )
+
+    class Typing(AbstractTemplate):  # type: ignore[misc]
+        key = function
+
+        def generic(self, arguments: Any, keywords: Any) -> Any:
+            return translate(*map(types.unliteral, arguments)).signature
+
+    def call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        part = translate(*signature.args)
+        context.add_linking_libs([part.library])
+        return context.call_internal(builder, part.fndesc, signature, arguments)
+
+    infer_global(function, types.Function(Typing))
+    lower_builtin(function, types.VarArg(types.Any))(call)
+    return function
+
+
+class _Part(JITCodeLibrary):  # type: ignore[misc]
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
 
 
 def callback(function: Callable[..., Any], signature: Any) -> Any:

@@ -23,7 +23,8 @@ class Policy(Record):
     """The loss table names the class."""
     fixed_prior: Floats = axes("classes")
     """Zero where P(ω) is learned."""
-    novelty_rate: float
+    surprise: float
+    """−ln of the novelty rate."""
 
 
 class Counts(Record):

@@ -165,7 +165,7 @@ def _decide(
 ) -> None:
     policy, classes = terms.policy, reading.classes
     class_priors(_ledger(at).counts, policy, classes, reading.prior)
-    reading.novelty_rate, reading.usable, reading.explained = policy.novelty_rate, False, False
+    reading.surprise, reading.usable, reading.explained = policy.surprise, False, False
     for c in range(classes):
         reading.modelled[c] = False
     for updater in range(len(terms.offset)):
@@ -211,6 +211,8 @@ def _recall(at: int, terms: Terms, reading: Reading, notes: Singles) -> None:
         for row in range(terms.memo - 1):
             reading.memo[row, c] = notes[2 + (2 + row) * classes + c]
     counts.unlabelled = max(counts.unlabelled - shared_out, 0.0)
+    if terms.memo:
+        class_priors(counts, terms.policy, classes, reading.prior)
 
 
 @inner

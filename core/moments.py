@@ -122,6 +122,23 @@ def fade(moments: Moments, c: int, retention: float) -> None:
 
 
 @inner
+def imitate(moments: Moments, source: Moments, c: int, most: float) -> None:
+    """Makes a class like the source's, but with no more than `most` readings."""
+    width, count = source.width[c], 1.0
+    for i in range(width):
+        count = max(count, source.count[c, i])
+    kept = min(most / count, 1.0)
+    moments.width[c], moments.ragged[c] = width, source.ragged[c]
+    for i in range(width):
+        moments.count[c, i], moments.mean[c, i] = kept * source.count[c, i], source.mean[c, i]
+        for j in range(width):
+            moments.scatter[c, i, j] = kept * source.scatter[c, i, j]
+            if source.ragged[c]:
+                moments.pair_count[c, i, j] = kept * source.pair_count[c, i, j]
+                moments.pair_mean[c, i, j] = source.pair_mean[c, i, j]
+
+
+@inner
 def spread(moments: Moments, c: int, j: int) -> float:
     """The scatter of one feature, or zero if it is too small to divide by."""
     scatter: float = moments.scatter[c, j, j]

@@ -166,17 +166,22 @@ def _product(densities: Densities, c: int, reading: Reading) -> float:
 
 
 @inner
-def explains(densities: Densities, reading: Reading, most_dof: float, widening: float) -> bool:
-    """Whether the reading just evaluated lies inside the tail of some class."""
+def explains(
+    densities: Densities, reading: Reading, most_dof: float, widening: float, surprise: float
+) -> bool:
+    """Whether the reading just evaluated lies outside the tail e^−surprise of some class."""
     if reading.used == 0:
         return True
-    limit = math.log(reading.novelty_rate)
     # Below every t's and χ²'s quantile, which spares most readings the exact tail.
-    near = reading.used - limit - 2 if limit < -2 else 0.0
+    near = reading.used + math.sqrt(2.6 * reading.used * (surprise - 1)) if surprise > 3 else 0.0
     for exact in range(2):
         for c in range(reading.classes):
             if densities.modelled[c] and reading.covered[c]:
                 distance, dof = reading.distance[c] / widening, min(reading.dof[c], most_dof)
-                if log_tail(distance, dof, reading.used) >= limit if exact else distance <= near:
+                if (
+                    log_tail(distance, dof, reading.used) >= -surprise
+                    if exact
+                    else distance <= near
+                ):
                     return True
     return False

@@ -15,7 +15,7 @@ from bayestream.core.record import Block, Bools, Floats, Ints, Pointer, Record, 
 
 LARGEST = 1e100
 """Larger readings are not learned, and are decided as if this large: their squares must add up."""
-MEMBERS = 12
+MEMBERS = 8
 """The most numbers per class that an updater may remember from a decision."""
 DRAWN = 65
 """The points of a published density."""
@@ -80,7 +80,8 @@ class Reading(Record):
     """The classes that belong to the updater being called."""
     prior: Floats = axes("classes")
     """P(ω|D)."""
-    novelty_rate: float
+    surprise: float
+    """−ln of the novelty rate."""
     live: bool
     """False if scoring must leave no trace."""
 
@@ -102,6 +103,9 @@ class Reading(Record):
     """How many features the last density took, and each class's squared distance and dof."""
     distance: Floats = axes("classes")
     dof: Floats = axes("classes")
+    competing: Bools = axes("classes")
+    log_prior: Floats = axes("classes")
+    scores: Floats = axes(MEMBERS, "classes")
     vectors: Floats = axes(3, "features")
     indices: Ints = axes(3, "features")
     matrix: Floats = axes("features", "features")
@@ -177,7 +181,7 @@ class Updater(ABC):
 @cache
 def _callbacks(family: type[Updater]) -> list[Any]:
     signature = types.int64(Pointer(family.State), Pointer(family.Settings), Pointer(Reading))
-    return [callback(operation.py_func, signature) for operation in family.operations]  # type: ignore[attr-defined]
+    return [callback(operation, signature) for operation in family.operations]
 
 
 @intrinsic  # type: ignore[untyped-decorator]

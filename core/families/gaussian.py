@@ -269,7 +269,7 @@ def score(state: State, settings: Settings, reading: Reading) -> int:
         reading.usable = True
         # A scale taken from a few readings is less sure than the prior makes out.
         most_dof = math.inf if len(settings.prior_mean) else state.scale.dof
-        reading.explained |= explains(densities, reading, most_dof, 1.0)
+        reading.explained |= explains(densities, reading, most_dof, 1.0, reading.surprise)
     return 0
 
 

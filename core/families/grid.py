@@ -133,7 +133,7 @@ def _predict(state: State, settings: Settings, c: int, j: int, x: float) -> tupl
 @inner
 def score(state: State, settings: Settings, reading: Reading) -> int:
     # Each feature gets an equal share of the rate.
-    limit = math.log(reading.novelty_rate / max(reading.present, 1))
+    limit = -reading.surprise - math.log(max(reading.present, 1))
     for c in range(reading.classes):
         if not reading.covered[c]:
             continue
@@ -161,7 +161,7 @@ def _add(state: State, problem: Problem, reading: Reading, weight: float) -> Non
         state.count[c, j] = 0.0 if empty else count
         state.statistic[c, j] = 0.0 if empty else max(mean, 0.0)
         state.current[c, j] = False
-        if problem.likelihood == UNIFORM and x > state.maximum[c, j]:
+        if problem.likelihood == UNIFORM and weight > 0 and x > state.maximum[c, j]:
             state.maximum[c, j], state.laid[c, j] = x, False
 
 

@@ -158,7 +158,7 @@ def score(state: State, settings: Settings, reading: Reading) -> int:
     evaluate(state.densities, reading, reading.log_density)
     if modelled and reading.present:
         reading.usable = True
-        reading.explained |= explains(state.densities, reading, math.inf, 1.0)
+        reading.explained |= explains(state.densities, reading, math.inf, 1.0, reading.surprise)
     return 0
 
 

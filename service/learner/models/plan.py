@@ -1,5 +1,6 @@
 """What the configuration asks of one stream's model."""
 
+import math
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import Any
@@ -87,7 +88,7 @@ class Plan:
         policy, decision = terms["policy"], self.config.decision
         policy["listed"] = [name in self.listed for name in classes]
         policy["fixed_prior"] = [self.class_priors.get(name, 0.0) for name in classes]
-        policy["novelty_rate"] = decision.novelty_rate
+        policy["surprise"] = -math.log(decision.novelty_rate) if decision.novelty_rate else math.inf
         actions = self.actions or list(classes)
         wanted = decision.on_no_model
         policy["without_model"] = actions.index(wanted) if wanted and wanted in actions else -1

@@ -1,0 +1,280 @@
+"""The default: several members decide together, and the all-data Gaussian is what is published.
+
+Factoring a covariance costs far more than a decision, so the members' are renewed only as their
+readings grow by a fraction. The schedule counts lessons, never batches. Means are always current.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from bayestream.core.auto import additive, neighbours, persistence, pool, screen
+from bayestream.core.auto.novelty import Novelty, judge
+from bayestream.core.auto.pool import ADDITIVE, NEIGHBOURS, PERSISTENCE, RECENT, SHARED, TEXTBOOK
+from bayestream.core.auto.ruler import measure
+from bayestream.core.compiled import inner
+from bayestream.core.families import gaussian
+from bayestream.core.families.gaussian import choose_columns, has_readings, locate, predict
+from bayestream.core.moments import Moments, add, fade, imitate
+from bayestream.core.record import Block, Bools, Ints, Layout, Record, axes, copy_fields
+from bayestream.core.scale import Scale, survey
+from bayestream.core.student import Densities, evaluate
+from bayestream.core.updater import RUN, Operations, Options, Outcome, Reading, Updater
+
+_HALF_LIFE = 35.0
+"""Of the recent member, which makes it as steady as the mean of the last hundred labels."""
+_RETENTION = 0.5 ** (1 / _HALF_LIFE)
+_BAND = PERSISTENCE + 1
+"""The memo's row for 1 + persistence's age band. It is zero for a class that did not compete."""
+_CLEAR = -2.0
+"""The neighbours were right if they gave every other class log odds below this."""
+
+
+class Settings(Record):
+    full: gaussian.Settings
+    shared: gaussian.Settings
+    recent: gaussian.Settings
+
+
+class State(Record):
+    moments: Moments
+    """Of all the data."""
+    recent_moments: Moments
+    scale: Scale
+    """As it was at the last renewal."""
+    published_scale: Scale
+    ruler: Scale
+    full: Densities
+    shared: Densities
+    recent: Densities
+    neighbours: neighbours.Neighbours
+    additive: additive.Additive
+    persistence: persistence.Persistence
+    pool: pool.Pool
+    screen: screen.Screen
+    novelty: Novelty
+    lessons: Ints = axes("classes")
+    due: Ints = axes("classes")
+    """The class's `lessons` at which its own covariance is next renewed."""
+    waiting: Bools = axes("classes")
+    total: int
+    shared_due: int
+    """The `total` at which the shared covariances are next renewed."""
+    all_due: int
+    renewed: bool
+    """False if anything is due."""
+
+
+@inner
+def _member(state: State, settings: Settings, member: int) -> tuple[Moments, Scale, Any, Densities]:
+    if member == TEXTBOOK:
+        return state.moments, state.scale, settings.full, state.full
+    if member == SHARED:
+        return state.moments, state.scale, settings.shared, state.shared
+    return state.recent_moments, state.ruler, settings.recent, state.recent
+
+
+@inner
+def _renew(state: State, settings: Settings, reading: Reading) -> None:
+    """Renews whatever is due. It is called before each decision and lesson, so either may."""
+    everything, shared = state.total >= state.all_due, state.total >= state.shared_due
+    if everything:
+        survey(state.moments, state.scale)
+        neighbours.weigh_features(state.neighbours, state.moments, state.scale, state.ruler)
+    for member in range(RECENT + 1):
+        moments, scale, own, densities = _member(state, settings, member)
+        if everything:
+            choose_columns(state.scale, own, densities)
+        whole = everything or (shared and member == RECENT)
+        with_matrix = whole or member == TEXTBOOK
+        for c in range(len(state.due)):
+            if whole or state.waiting[c]:
+                densities.modelled[c] = False
+                if has_readings(state.moments, c):
+                    predict(moments, scale, own, c, densities, reading, with_matrix)
+                    with_matrix = member == TEXTBOOK
+    size = state.full.size
+    growth = min(max(size / 128, 1 / 8), 1 / 2)
+    for c in range(len(state.due)):
+        if everything or state.waiting[c]:
+            state.due[c], state.waiting[c] = int(state.lessons[c] * (1 + growth)) + 1, False
+    if everything:
+        state.all_due = int(state.total * (1 + growth)) + 1
+    if everything or shared:
+        state.shared_due = state.total + 64 + size * size // 2
+    state.renewed = True
+
+
+@inner
+def score(state: State, settings: Settings, reading: Reading) -> int:
+    if not state.renewed:
+        _renew(state, settings, reading)
+    evaluate(state.full, reading, reading.log_density)
+    competing, explained = 0, False
+    for c in range(reading.classes):
+        if reading.covered[c]:
+            reading.modelled[c], reading.memo[_BAND, c] = state.full.modelled[c], 0.0
+        reading.competing[c] = reading.covered[c] and state.full.modelled[c]
+        competing += reading.competing[c]
+    if competing and gaussian.knows_a_feature(state.ruler, settings.full, reading):
+        explained = judge(state.novelty, state.full, reading, state.scale.dof)
+        reading.usable = True
+        reading.explained |= explained
+    if competing >= 2 and reading.used:
+        _consult(state, reading)
+        # Far from all it has seen, only the textbook's model has anything to go on.
+        if explained and pool.trusted(state.pool):
+            _overrule(state, reading)
+    return 0
+
+
+@inner
+def _consult(state: State, reading: Reading) -> None:
+    """Has each member note its scores in the memo."""
+    scores = reading.scores[0]
+    _log_priors(reading)
+    for member in range(RECENT + 1):
+        if member != TEXTBOOK:
+            evaluate(state.shared if member == SHARED else state.recent, reading, scores)
+        for c in range(reading.classes):
+            density = reading.log_density[c] if member == TEXTBOOK else scores[c]
+            scores[c] = density + reading.log_prior[c]
+        pool.note(reading, member, scores)
+    neighbours.score(state.neighbours, reading, scores)
+    pool.note(reading, NEIGHBOURS, scores)
+    additive.score(state.additive, state.ruler, reading, scores)
+    pool.note(reading, ADDITIVE, scores)
+    band = persistence.score(state.persistence, reading, scores)
+    for c in range(reading.classes):
+        reading.memo[PERSISTENCE, c] = scores[c]
+        reading.memo[_BAND, c] = 1 + band if reading.competing[c] else 0
+
+
+@inner
+def _log_priors(reading: Reading) -> None:
+    for c in range(reading.classes):
+        reading.log_prior[c] = math.log(max(reading.prior[c], 1e-300))
+
+
+@inner
+def _overrule(state: State, reading: Reading) -> None:
+    """Gives the densities that yield the pool's odds, with the likeliest class as likely as ever."""
+    pooled, textbook, peak = reading.scores[0], -math.inf, -math.inf
+    pool.combine(state.pool, reading, pooled)
+    for c in range(reading.classes):
+        if reading.competing[c]:
+            textbook = max(textbook, reading.log_density[c] + reading.log_prior[c])
+            peak = max(peak, pooled[c])
+    for c in range(reading.classes):
+        if reading.competing[c]:
+            reading.log_density[c] = textbook + pooled[c] - peak - reading.log_prior[c]
+
+
+@inner
+def learn(state: State, settings: Settings, reading: Reading) -> int:
+    if not state.renewed:
+        _renew(state, settings, reading)
+    c = reading.label
+    gross = screen.is_gross(state.screen, state.moments, state.ruler, reading)
+    if gross and not screen.hold(state.screen, reading):
+        return Outcome.HELD.value
+    hard = _learn_to_decide(state, reading)
+    for place in range(RUN if gross else 1):
+        if gross:
+            screen.recall(state.screen, reading, place)
+        _absorb(state, reading)
+    state.screen.run[c] = 0
+    neighbours.learn(state.neighbours, reading, state.moments.mean[c], hard)
+    for member in range(RECENT + 1):
+        moments, scale, own, densities = _member(state, settings, member)
+        locate(moments, scale, own, c, densities)
+    state.waiting[c] = gross or state.lessons[c] >= state.due[c]
+    state.renewed = not state.waiting[c] and state.total < min(state.all_due, state.shared_due)
+    return Outcome.LEARNED.value
+
+
+@inner
+def _learn_to_decide(state: State, reading: Reading) -> bool:
+    """Teaches the members that learn from their errors. Returns whether the neighbours erred."""
+    label, last, hard = reading.label, -1, False
+    if label >= reading.classes or reading.memo[_BAND, label] == 0:
+        return True
+    for c in range(reading.classes):
+        reading.competing[c] = reading.memo[_BAND, c] > 0
+        hard |= reading.competing[c] and c != label and reading.memo[NEIGHBOURS, c] > _CLEAR
+        last = c if reading.memo[PERSISTENCE, c] > 0 else last
+    if pool.takes(state.pool, reading):
+        _log_priors(reading)
+        pool.learn(state.pool, reading)
+        additive.learn(state.additive, state.ruler, reading)
+        if last >= 0:
+            persistence.learn(state.persistence, reading, last, int(reading.memo[_BAND, label]) - 1)
+        state.persistence.last, state.persistence.age = label, 0
+    return hard
+
+
+@inner
+def _absorb(state: State, reading: Reading) -> None:
+    c = reading.label
+    add(state.moments, c, reading, 1.0)
+    fade(state.recent_moments, c, _RETENTION)
+    add(state.recent_moments, c, reading, 1.0)
+    state.lessons[c] += 1
+    state.total += 1
+    if measure(state.ruler, reading):  # soon, but not so that new names can make it every lesson
+        state.all_due = min(state.all_due, state.total + state.full.size // 8)
+
+
+@inner
+def unlearn(state: State, settings: Settings, reading: Reading) -> int:
+    c = reading.label
+    if reading.weight == 0:
+        screen.drop(state.screen, reading)
+        return 0
+    add(state.moments, c, reading, -1.0)
+    # How far the reading has faded is not known, so the recent member starts again from the rest.
+    imitate(state.recent_moments, state.moments, c, 1 / (1 - _RETENTION))
+    neighbours.unlearn(state.neighbours, reading)
+    state.lessons[c] -= 1
+    state.total -= 1
+    state.all_due, state.renewed = 0, False
+    return 0
+
+
+@inner
+def describe(state: State, settings: Settings, reading: Reading) -> int:
+    survey(state.moments, state.published_scale)
+    gaussian.summarise(state.moments, state.published_scale, settings.full, reading, True)
+    return 0
+
+
+class Auto(Updater):
+    State = State
+    Settings = Settings
+    operations = Operations(score, learn, unlearn, describe)
+    memo = _BAND + 1
+    counts_unlabelled = True
+
+    def __init__(self, options: Options) -> None:
+        super().__init__(options)
+        self.binding = {}
+        self.settings = Layout.of(Settings, given=0).zeros()
+        for member, form in [("full", "full"), ("shared", "shared"), ("recent", "shared")]:
+            own = gaussian.Gaussian({**options, "covariance": form})
+            copy_fields(own.settings, self.settings[member])
+        self.settings["recent"]["broad"] = 0.1
+
+    def publish(self, state: Block, label: int, summary: Block, names: list[str]) -> dict[str, Any]:
+        moments, columns = state["recent_moments"], summary["columns"][: len(names)].tolist()
+        counts, means = moments["count"][label].tolist(), moments["mean"][label].tolist()
+        scatters = np.diagonal(moments["scatter"][label]).tolist()
+        recent = {
+            name: {"mean": means[j], "sd": math.sqrt(max(scatters[j], 0) / counts[j])}
+            for name, j in zip(names, columns, strict=True)
+            if counts[j]
+        }
+        return gaussian.publish(summary, len(names), "student_t") | {"recent": recent}
+
+    def refresh(self, state: Block) -> None:
+        """It has no settings that could change."""
