@@ -16,7 +16,10 @@ const Charts = (() => {
       const [variable, opacity = 1] = themed.split("/");
       const probe = document.body.appendChild(document.createElement("i"));
       probe.style.color = variable;
-      resolved.set(themed, getComputedStyle(probe).color.replace(/rgb\((.*)\)/, `rgba($1, ${opacity})`));
+      resolved.set(
+        themed,
+        getComputedStyle(probe).color.replace(/rgb\((.*)\)/, `rgba($1, ${opacity})`),
+      );
       probe.remove();
     }
     return resolved.get(themed);
@@ -24,10 +27,14 @@ const Charts = (() => {
 
   /** A copy with the theme's present colours, looked for only under keys that name a colour. */
   function paint(value, isColour = false) {
-    if (typeof value === "string") return isColour && value.startsWith("var(") ? resolve(value) : value;
+    if (typeof value === "string")
+      return isColour && value.startsWith("var(") ? resolve(value) : value;
     if (Array.isArray(value)) return value.map((item) => paint(item, isColour));
     if (value === null || typeof value !== "object") return value;
-    const painted = Object.entries(value).map(([key, item]) => [key, paint(item, /color/.test(key))]);
+    const painted = Object.entries(value).map(([key, item]) => [
+      key,
+      paint(item, /color/.test(key)),
+    ]);
     return Object.fromEntries(painted);
   }
 
@@ -46,8 +53,16 @@ const Charts = (() => {
         paper_bgcolor: "var(--panel)/0",
         plot_bgcolor: "var(--panel)/0",
         colorway: Array.from({ length: SERIES }, (_, index) => colour(index)),
-        font: { color: "var(--muted)", family: getComputedStyle(document.body).fontFamily, size: 12 },
-        hoverlabel: { bgcolor: "var(--panel)", bordercolor: "var(--line)", font: { color: "var(--text)" } },
+        font: {
+          color: "var(--muted)",
+          family: getComputedStyle(document.body).fontFamily,
+          size: 12,
+        },
+        hoverlabel: {
+          bgcolor: "var(--panel)",
+          bordercolor: "var(--line)",
+          font: { color: "var(--text)" },
+        },
         legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
         margin: { l: 8, r: 8, t: 8, b: 8 },
         xaxis: axis,
@@ -65,7 +80,12 @@ const Charts = (() => {
     }
     drawn.set(element, [traces, layout]);
     const options = { displayModeBar: false, responsive: true };
-    return Plotly.react(element, paint(traces), paint({ template: template(), ...layout }), options);
+    return Plotly.react(
+      element,
+      paint(traces),
+      paint({ template: template(), ...layout }),
+      options,
+    );
   }
 
   /** Redraws every chart, after a change of theme. */

@@ -155,12 +155,15 @@ class Fleet:
     def _rows(self, summaries: list[StreamSummary]) -> list[StreamRow]:
         with self._lock:
             served = self._workers.shards_served()
-        models = {name: self.model(name) for name in {summary.model for summary in summaries}}
+        unsettled = {summary.model for summary in summaries if summary.status != "converged"}
+        models = {name: self.model(name) for name in unsettled}
         return [
             StreamRow(
                 **dict(summary),
                 stale=summary.shard not in served,
-                reason=model.reason(summary.status) if (model := models[summary.model]) else None,
+                reason=model.reason(summary.status)
+                if (model := models.get(summary.model))
+                else None,
             )
             for summary in summaries
         ]

@@ -40,17 +40,21 @@ class Workers:
 
     def health(self) -> tuple[Health, str | None]:
         if not self._connected:
-            return "broker_away", "The broker does not answer. Trying again."
+            return "broker_away", f"The broker does not answer. {self._last_report()}"
         if not self._loaded:
             return "loading", "Reading the monitor topic."
         if not self._heard:
-            return "waiting", "No worker has reported yet. Start one with: bayestream run"
+            return "waiting", self._last_report()
         present = [worker for worker in self.listed() if not worker.lost]
         if not present:
-            last = max(beat.time for _, beat in self._heard.values())
-            return "stale", f"No worker has reported since {last:%Y-%m-%d %H:%M:%S} UTC."
+            return "stale", self._last_report()
         problems = [f"Worker {each.worker}: {each.problem}." for each in present if each.problem]
         served = self.shards_served()
         if orphans := sum(n for shard, n in self.streams_by_shard.items() if shard not in served):
             problems.insert(0, f"Streams with no running worker: {orphans:,}.")
         return ("degraded", " ".join(problems)) if problems else ("live", None)
+
+    def _last_report(self) -> str:
+        last = max((beat.time for _, beat in self._heard.values()), default=None)
+        when = f"since {last:%Y-%m-%d %H:%M:%S} UTC" if last else "yet"
+        return f"No worker has reported {when}."

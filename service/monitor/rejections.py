@@ -21,12 +21,11 @@ class RecentRejections:
         self._serial = 0
 
     def add(self, letters: Sequence[Rejected]) -> None:
-        now = datetime.now(UTC)
         for letter in letters:
             self._serial += 1
             first = xxh3_64_intdigest((letter.stream or "").encode())
             slot = str((first + self._serial % SLOTS_PER_STREAM) % SLOTS)
-            self._waiting[slot] = now, letter
+            self._waiting[slot] = datetime.now(UTC), letter
             self.lane.mark([slot])
 
     def _summarise(self, slot: str) -> Record:

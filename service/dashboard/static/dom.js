@@ -9,7 +9,9 @@ export function h(selector, ...content) {
   element.classList.add(...classes.filter(Boolean));
   for (const item of content.flat(Infinity).filter(isGiven)) {
     if (item.constructor !== Object) element.append(item);
-    else for (const [name, value] of Object.entries(item)) if (isGiven(value)) element.setAttribute(name, value);
+    else
+      for (const [name, value] of Object.entries(item))
+        if (isGiven(value)) element.setAttribute(name, value);
   }
   return element;
 }
@@ -24,13 +26,16 @@ export function show(id, ...content) {
 function patchChildren(old, fresh) {
   const wanted = [...fresh.childNodes];
   while (old.childNodes.length > wanted.length) old.lastChild.remove();
-  wanted.forEach((node, index) => (old.childNodes[index] ? patch(old.childNodes[index], node) : old.append(node)));
+  wanted.forEach((node, index) =>
+    old.childNodes[index] ? patch(old.childNodes[index], node) : old.append(node),
+  );
 }
 
 function patch(old, fresh) {
   if (old.isEqualNode(fresh)) return;
   if (old.nodeName !== fresh.nodeName || fresh instanceof Text) return old.replaceWith(fresh);
-  for (const { name } of [...old.attributes]) if (!fresh.hasAttribute(name)) old.removeAttribute(name);
+  for (const { name } of [...old.attributes])
+    if (!fresh.hasAttribute(name)) old.removeAttribute(name);
   for (const { name, value } of fresh.attributes) old.setAttribute(name, value);
   patchChildren(old, fresh);
 }
@@ -54,7 +59,9 @@ export function figure(value, digits = 3) {
   if (value === null) return NONE;
   const size = Math.abs(value);
   if (size >= 1e12 || (size > 0 && size < 1e-4)) return value.toExponential(digits - 1);
-  return size >= 10 ** digits ? count(value) : value.toLocaleString("en", { maximumSignificantDigits: digits });
+  return size >= 10 ** digits
+    ? count(value)
+    : value.toLocaleString("en", { maximumSignificantDigits: digits });
 }
 
 export function percent(share) {
@@ -62,9 +69,21 @@ export function percent(share) {
   return share > 0 && share < 0.001 ? "<0.1%" : `${Number((100 * share).toFixed(1))}%`;
 }
 
+/** The local time of day, with the date unless that is today. */
+export function clock(time) {
+  const moment = new Date(time);
+  const today = moment.toDateString() === new Date().toDateString();
+  return today ? moment.toLocaleTimeString("sv") : moment.toLocaleString("sv"); // ISO 8601's order
+}
+
 export function ago(time, now) {
   if (time === null) return NONE;
   const seconds = (Date.parse(now) - Date.parse(time)) / 1000;
-  const unit = [[86400, "d"], [3600, "h"], [60, "min"], [1, "s"]].find(([length]) => seconds >= 3 * length);
+  const unit = [
+    [86400, "d"],
+    [3600, "h"],
+    [60, "min"],
+    [1, "s"],
+  ].find(([length]) => seconds >= 3 * length);
   return unit ? `${Math.floor(seconds / unit[0])} ${unit[1]} ago` : "now";
 }

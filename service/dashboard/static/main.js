@@ -11,10 +11,12 @@ const TIMEOUT_MS = 10000;
 
 let latest = 0;
 let timer;
+let plotted = {}; // the charts are drawn again only when their subject changes
 
 const currentView = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 
-const parameters = (values) => new URLSearchParams(Object.entries(values).filter(([, value]) => value));
+const parameters = (values) =>
+  new URLSearchParams(Object.entries(values).filter(([, value]) => value));
 
 function changeView(change) {
   history.replaceState(null, "", `#${parameters({ ...currentView(), ...change })}`);
@@ -23,7 +25,9 @@ function changeView(change) {
 
 /** Null if the thing asked for is not there. */
 async function ask(path, values = {}) {
-  const response = await fetch(`api/${path}?${parameters(values)}`, { signal: AbortSignal.timeout(TIMEOUT_MS) });
+  const response = await fetch(`api/${path}?${parameters(values)}`, {
+    signal: AbortSignal.timeout(TIMEOUT_MS),
+  });
   if (response.status === 404) return null;
   if (!response.ok) throw new Error(await response.text());
   return response.json();
@@ -38,8 +42,21 @@ async function load(view) {
   const name = view.stream ?? page.rows[0]?.stream;
   const detail = name ? await ask("stream", { name }) : null;
   const focus = detail?.model && focusOf(detail.model, view);
-  const curves = focus && (await ask("curves", { model: detail.model.model, x: focus.x, y: focus.y }));
-  return { overview, page, detail, focus, curves };
+  const subject =
+    focus &&
+    JSON.stringify([
+      detail.model.model,
+      detail.model.time,
+      focus.posterior.class,
+      focus.x,
+      focus.y,
+    ]);
+  const curves =
+    focus &&
+    (subject === plotted.subject
+      ? plotted.curves
+      : await ask("curves", { model: detail.model.model, x: focus.x, y: focus.y }));
+  return { overview, page, detail, focus, subject, curves };
 }
 
 async function refresh() {
@@ -52,7 +69,8 @@ async function refresh() {
   showOverview(data, view);
   showFleet(data, view);
   showStream(data, view);
-  if (data.curves) showPlots(data);
+  if (data.curves && data.subject !== plotted.subject) showPlots(data);
+  plotted = data;
 }
 
 function setTheme(theme) {
@@ -65,7 +83,9 @@ document.addEventListener("click", ({ target }) => {
   if (change) changeView(JSON.parse(change));
 });
 byId("search").value = currentView().search ?? "";
-byId("search").addEventListener("input", ({ target }) => changeView({ search: target.value, offset: null }));
+byId("search").addEventListener("input", ({ target }) =>
+  changeView({ search: target.value, offset: null }),
+);
 byId("theme").addEventListener("click", () => {
   const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
   setTheme((document.documentElement.dataset.theme ?? system) === "dark" ? "light" : "dark");

@@ -14,15 +14,25 @@ const TILES = {
 export function showOverview({ overview, detail }, view) {
   const { counts, health, notice, rate, lag, streams, time, workers } = overview;
   const present = workers.filter((worker) => !worker.lost).length;
-  const totals = [`${present} worker${present === 1 ? "" : "s"}`, `${figure(rate)} readings/s`, `lag ${count(lag)}`];
+  const totals = [
+    `${present} worker${present === 1 ? "" : "s"}`,
+    `${figure(rate)} readings/s`,
+    `lag ${count(lag)}`,
+  ];
   showHealth(health, notice);
-  show("totals", present > 0 && totals.join("  ·  "));
-  show("tiles", tile(null, "Streams", streams, view), Object.entries(TILES).map(([key, label]) => tile(key, label, counts[key], view)));
+  show("totals", present > 0 && health !== "broker_away" && totals.join("  ·  "));
+  show(
+    "tiles",
+    tile(null, "Streams", streams, view),
+    Object.entries(TILES).map(([key, label]) => tile(key, label, counts[key], view)),
+  );
   show("workers", workers.length ? workerTable(workers, time) : h("p.muted", "None is running."));
   const others = overview.rejected.filter(({ stream }) => stream !== detail?.summary.stream);
   show("rejected", rejections([...(detail?.rejected ?? []), ...others], time));
   byId("welcome").hidden = streams > 0 || health === "loading";
-  document.title = counts.alarming ? `${count(counts.alarming)} in alarm · bayestream` : "bayestream";
+  document.title = counts.alarming
+    ? `${count(counts.alarming)} in alarm · bayestream`
+    : "bayestream";
 }
 
 export function showAway(error) {
@@ -48,7 +58,10 @@ const tile = (only, label, number, view) =>
   );
 
 function workerTable(workers, now) {
-  const state = (worker) => (worker.lost ? badge("offline", "lost") : badge(worker.problem ? "degraded" : "live", words(worker.state)));
+  const state = (worker) =>
+    worker.lost
+      ? badge("offline", "lost")
+      : badge(worker.problem ? "degraded" : "live", words(worker.state));
   const row = (worker) =>
     h(
       "tr",
@@ -69,8 +82,17 @@ function workerTable(workers, now) {
 
 function rejections(letters, now) {
   if (!letters.length) return h("p.muted", "None.");
-  const place = ({ topic, partition, offset, file, line }) => (file ? `${file}:${line}` : `${topic}[${partition}] offset ${offset}`);
+  const place = ({ topic, partition, offset, file, line }) =>
+    file ? `${file}:${line}` : `${topic}[${partition}] offset ${offset}`;
   const item = ({ kind, origin, reason, stream, time }) =>
-    h("li", h("bdi", reason), h("small.muted", stream && [name(stream), " · "], `${words(kind)} · ${place(origin)} · ${ago(time, now)}`));
+    h(
+      "li",
+      h("bdi", reason),
+      h(
+        "small.muted",
+        stream && [name(stream), " · "],
+        `${words(kind)} · ${place(origin)} · ${ago(time, now)}`,
+      ),
+    );
   return h("ul.letters", letters.map(item));
 }

@@ -1,6 +1,20 @@
 // One stream: its figures, its classes and its latest decisions.
 
-import { ago, badge, byId, count, figure, h, name, percent, sets, show, swatch, words } from "./dom.js";
+import {
+  ago,
+  badge,
+  byId,
+  clock,
+  count,
+  figure,
+  h,
+  name,
+  percent,
+  sets,
+  show,
+  swatch,
+  words,
+} from "./dom.js";
 import { badges, loss, sustained } from "./fleet.js";
 
 const WORST_FIRST = ["drifting", "warming_up", "learning", "converged"];
@@ -25,7 +39,12 @@ export function showStream({ overview, detail, focus, curves }, view) {
   show("heading", heading(summary, model, view, overview.time));
   byId("learned").hidden = !curves;
   byId("unlearned").hidden = Boolean(curves);
-  show("unlearned", summary.learned ? "The charts wait for their turn in the worker's monitoring budget." : NO_LABELS);
+  show(
+    "unlearned",
+    summary.learned
+      ? "The charts wait for their turn in the worker's monitoring budget."
+      : NO_LABELS,
+  );
   if (curves) show("classes", classTable(model, focus, summary.stream));
   show("decisions", decisionTable(decisions));
 }
@@ -55,23 +74,37 @@ function heading(summary, model, view, now) {
 function estimate({ mean, interval: [low, high] }) {
   const reach = (high - low) / 2;
   const decimals = 1 - Math.floor(Math.log10(reach));
-  const written = (value) => (decimals >= 0 && decimals <= 8 ? value.toFixed(decimals) : figure(value, 5));
+  const written = (value) =>
+    decimals >= 0 && decimals <= 8 ? value.toFixed(decimals) : figure(value, 5);
   return [written(mean), h("span.muted", ` ± ${written(reach)}`)];
 }
 
-function classTable({ classes, features, features_left_out: leftOut }, focus, stream) {
+function classTable({ classes, features: all, features_left_out: leftOut }, focus, stream) {
+  const drifting = classes.flatMap(({ posterior }) => posterior.convergence.drifting);
+  const features = [...new Set([...drifting, ...all])];
   const cell = (posterior, feature) => {
     const parameter = posterior.parameters[feature];
     const chosen = posterior === focus.posterior && feature === focus.x;
     const moved = posterior.convergence.drifting.includes(feature);
     const y = feature === focus.x ? focus.y : focus.x;
     const choice = sets({ stream, class: posterior.class, x: feature, y });
-    const button = () => h(`button.parameter.${moved ? "drifting" : ""}`, choice, { "aria-pressed": String(chosen) }, estimate(parameter));
+    const button = () =>
+      h(
+        `button.parameter.${moved ? "drifting" : ""}`,
+        choice,
+        { "aria-pressed": String(chosen) },
+        estimate(parameter),
+      );
     return h("td.number", parameter ? button() : "–");
   };
   const row = ({ posterior }, index) => {
     const { status, reason, effective_n: effective, labels_needed: needed } = posterior.convergence;
-    const figures = [percent(posterior.class_probability), count(posterior.n), count(effective), count(needed)];
+    const figures = [
+      percent(posterior.class_probability),
+      count(posterior.n),
+      count(effective),
+      count(needed),
+    ];
     return h(
       "tr",
       h("td", swatch(Charts.colour(index)), name(posterior.class)),
@@ -86,7 +119,8 @@ function classTable({ classes, features, features_left_out: leftOut }, focus, st
     features.map((feature) => h("th.number", name(feature))),
   ];
   return [
-    leftOut > 0 && h("caption.muted", `${count(leftOut)} more features are in the output topic's posteriors.`),
+    leftOut > 0 &&
+      h("caption.muted", `${count(leftOut)} more features are in the output topic's posteriors.`),
     h("tr", head),
     classes.map(row),
   ];
@@ -96,12 +130,17 @@ function decisionTable(decisions) {
   if (!decisions.length) return h("tr", h("td.muted", "None yet."));
   const actions = Object.keys(decisions.at(-1).risks).slice(0, RISKS_SHOWN);
   const risk = (decision, action) =>
-    h(`td.number.${action === decision.action ? "taken" : "muted"}`, loss(Object.hasOwn(decision.risks, action) ? decision.risks[action] : null));
+    h(
+      `td.number.${action === decision.action ? "taken" : "muted"}`,
+      loss(Object.hasOwn(decision.risks, action) ? decision.risks[action] : null),
+    );
   const row = (decision) => {
-    const [likeliest] = Object.entries(decision.probabilities).sort(([, one], [, other]) => other - one);
+    const [likeliest] = Object.entries(decision.probabilities).sort(
+      ([, one], [, other]) => other - one,
+    );
     return h(
       "tr",
-      h("td.muted", { title: decision.time }, new Date(decision.time).toLocaleTimeString("en-GB")),
+      h("td.muted", { title: decision.time }, clock(decision.time)),
       h("td.muted", name(decision.id ?? "–")),
       h("td", name(decision.action ?? "–")),
       h("td.muted", decision.novel ? badge("drifting", "novel") : words(decision.reason)),
