@@ -4,6 +4,7 @@ import argparse
 import gc
 import os
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
 from statistics import median
@@ -40,10 +41,11 @@ def share(readings: int, repeats: int) -> None:
     """All of the monitor's calls, in a busy worker that has no Kafka to spend time on."""
     for streams in FLEETS:
         records = workloads.records("5x2", readings, streams)
-        shares = [_share(records) for _ in range(repeats)]
+        shares, rows, models = zip(*(_share(records) for _ in range(repeats)), strict=True)
         print(
             f"{streams:,} streams: the monitor takes {median(shares):.1%} of the loop "
-            f"({min(shares):.1%}–{max(shares):.1%})",
+            f"({min(shares):.1%}–{max(shares):.1%}), and summarises "
+            f"{median(rows):,.0f} streams and {median(models):,.0f} models a second",
             flush=True,
         )
 
@@ -70,7 +72,8 @@ def api(readings: int, repeats: int) -> None:
                 print(f"  /api/{question}: {1000 * wait:.0f} ms", flush=True)
 
 
-def _share(records: list[workloads.Record]) -> float:
+def _share(records: list[workloads.Record]) -> tuple[float, float, float]:
+    """And the streams and the models summarised in a second."""
     config = Config()
     learners = [
         Learner(config.learner(), 1 / config.kafka.shards) for _ in range(config.kafka.shards)
@@ -80,6 +83,11 @@ def _share(records: list[workloads.Record]) -> float:
     for shard, learner in enumerate(learners):
         monitor.own(shard, learner)
 
+    kinds: Counter[bytes] = Counter()
+
+    def summarise() -> None:
+        kinds.update(key.partition(b"/")[0] for key, _ in monitor.due(time.monotonic()))
+
     started, monitoring = time.perf_counter(), 0.0
     for poll in _polls(config, records):
         for shard, events in poll:
@@ -87,8 +95,9 @@ def _share(records: list[workloads.Record]) -> float:
             publishers[shard].records(report)
             publishers[shard].due(time.monotonic())
             monitoring += _seconds(partial(monitor.observe, shard, report))
-        monitoring += _seconds(partial(monitor.due, time.monotonic()))
-    return monitoring / (time.perf_counter() - started)
+        monitoring += _seconds(summarise)
+    seconds = time.perf_counter() - started
+    return monitoring / seconds, kinds[b"stream"] / seconds, kinds[b"model"] / seconds
 
 
 def _polls(

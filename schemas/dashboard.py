@@ -36,6 +36,8 @@ class Overview(Message):
     rate: float
     """Decisions a second, over all workers."""
     lag: int
+    delay: float
+    """About how many seconds the rows of busy streams are behind, at the slowest worker."""
     workers: list[Worker]
     rejected: list[RecentRejection]
     """Newest first."""

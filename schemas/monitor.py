@@ -33,8 +33,8 @@ class Heartbeat(Message):
     """Records that wait in the input topics and the journal."""
     rejected: int
     """Dead letters since the worker started."""
-    backlog: int
-    """Streams whose summary waits for the monitor's budget."""
+    delay: float
+    """About how many seconds a stream's summary waits for the monitor's budget."""
 
 
 class StreamSummary(Message):

@@ -95,6 +95,7 @@ class Fleet:
                 counts={condition: self._counts[condition] for condition in get_args(Condition)},
                 rate=sum(worker.rate for worker in present),
                 lag=sum(worker.lag for worker in present),
+                delay=max((worker.delay for worker in present), default=0),
                 workers=workers,
                 rejected=_newest(self._rejected.values()),
             )

@@ -47,6 +47,8 @@ def fleet_view(overview: Overview, page: StreamPage) -> Group:
         f"streams {overview.streams:,} · workers {workers} · "
         f"{overview.rate:,.0f} readings/s · lag {overview.lag:,}"
     )
+    if overview.delay >= 3:
+        totals.append(f" · rows up to {overview.delay:.0f} s behind")
     counts = Text(" · ").join(
         Text(f"{overview.counts[key]:,} {key.replace('_', ' ')}", style)
         for key, style in STYLES.items()

@@ -39,8 +39,9 @@ class Monitor:
         self.address: str | None = None
         self._vitals = Vitals(self._config.stalled_after.total_seconds())
         self._models = ModelSummaries()
-        self._streams = Streams(self._config.silent_after.total_seconds(), self._models)
         self._decisions = RecentDecisions()
+        silent_after = self._config.silent_after.total_seconds()
+        self._streams = Streams(silent_after, self._models, self._decisions.lane)
         self._rejections = RecentRejections()
         parts = self._streams, self._models, self._decisions, self._rejections
         self._outbox = Outbox(self._config, [part.lane for part in parts])
@@ -70,14 +71,10 @@ class Monitor:
             self._models.forget(learner.models)
 
     def observe(self, shard: int, report: Report) -> None:
-        self._streams.touch(shard, report.touched)
+        self._streams.observe(shard, report)
         self._vitals.retries += report.retries
         if len(report.decisions):
             self._decisions.add(report.decisions)
-        for model in {posterior["stream"] for _, posterior in report.posteriors}:
-            self._streams.status_changed(shard, model)
-        if report.switched:
-            self._hurry(report.switched)
         if report.forgotten:
             self._erase(shard, report.forgotten)
         if report.rejected:
@@ -123,18 +120,15 @@ class Monitor:
             f"retention deleted {lost} unread records of {source.name} partition {source.partition}"
         )
 
-    def _hurry(self, streams: list[str]) -> None:
-        self._streams.lane.hurry(streams)
-        self._decisions.lane.hurry(streams)
-
     def _erase(self, shard: int, streams: list[str]) -> None:
         """The summary of a stream that is no longer known is a tombstone."""
         self._streams.forget(streams)
         self._decisions.forget(streams)
-        self._hurry(streams)
+        self._streams.lane.mark(streams)
+        self._decisions.lane.mark(streams)
         learner = self._streams.learners[shard]
         for model in set(map(learner.config.model_name, streams)):
-            self._models.mark(model, learner.models, urgent=True)
+            self._models.mark(model, learner.models)
 
     def _heartbeat(self, now: float) -> Record:
         vitals, decided = self._vitals, sum(self._decisions.by_reason().values())
@@ -149,6 +143,6 @@ class Monitor:
             rate=(decided - decided_then) / (now - then) if now > then else 0,
             lag=vitals.input_lag + vitals.journal_lag,
             rejected=vitals.rejected.total(),
-            backlog=len(self._streams.lane),
+            delay=self._streams.lane.delay(),
         )
         return record("worker", self._worker, heartbeat)

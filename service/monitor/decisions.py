@@ -18,7 +18,7 @@ _REASONS = get_args(Reason)
 
 class RecentDecisions:
     def __init__(self) -> None:
-        self.lane = Lane(self._summarise, weight=2)
+        self.lane = Lane(self._summarise, weight=1)
         self._counts = np.zeros(len(_REASONS), np.int64)
         self._batches: OrderedDict[int, Decisions] = OrderedDict()
         # For each stream, newest first: a batch's serial, and the stream's number in that batch.

@@ -17,12 +17,12 @@ Json = dict[str, Any]
 
 class ModelSummaries:
     def __init__(self) -> None:
-        self.lane = Lane(self._summarise, weight=4)
+        self.lane = Lane(self._summarise, weight=3)
         self._homes: dict[str, Models] = {}
 
-    def mark(self, name: str, models: Models, urgent: bool = False) -> None:
+    def mark(self, name: str, models: Models) -> None:
         self._homes[name] = models
-        (self.lane.hurry if urgent else self.lane.mark)([name])
+        self.lane.mark([name])
 
     def forget(self, models: Models) -> None:
         self.lane.drop(models.names)

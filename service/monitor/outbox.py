@@ -23,29 +23,34 @@ class Lane:
         self._urgent: set[str] = set()
         self._first: deque[str] = deque()
         self._round: deque[str] = deque()
-        self._next_round = -float("inf")
-
-    def __len__(self) -> int:
-        return len(self._stale)
+        self._began = -float("inf")
+        self._took = self._took_before = 0.0
 
     def mark(self, names: Iterable[str]) -> None:
         self._stale.update(names)
 
-    def hurry(self, names: Iterable[str]) -> None:
-        """Puts these ahead of the round."""
-        for name in names:
-            self._stale.add(name)
-            if name not in self._urgent:
-                self._urgent.add(name)
-                self._first.append(name)
+    def hurry(self, name: str) -> None:
+        """Puts a name ahead of the round, if it is out of date."""
+        if name in self._stale and name not in self._urgent:
+            self._urgent.add(name)
+            self._first.append(name)
+
+    def hurry_all(self) -> None:
+        self._first.extend(self._stale)
 
     def drop(self, names: Iterable[str]) -> None:
         self._stale.difference_update(names)
 
     def refill(self, now: float, interval: float) -> None:
-        if self._stale and not self._round and now >= self._next_round:
+        if self._round:
+            self._took = now - self._began
+        elif self._stale and now >= self._began + interval:
             self._round.extend(self._stale)
-            self._next_round = now + interval
+            self._began, self._took, self._took_before = now, 0.0, self._took
+
+    def delay(self) -> float:
+        """About how many seconds the budget makes a name wait."""
+        return max(self._took, self._took_before) if self._stale else 0.0
 
     def ready(self) -> bool:
         return bool(self._first or self._round)
@@ -76,9 +81,11 @@ class Outbox:
 
     def flush(self, seconds: float) -> list[Record]:
         """All that is out of date, as far as this many seconds of budget go."""
-        for lane in self._lanes:
-            lane.refill(float("inf"), 0)
-        return self._spend(self._paid_until + seconds)
+        self._paid_until, records = 0.0, []
+        for lane in self._lanes:  # in turn, since one lane's records put the next out of date
+            lane.hurry_all()
+            records += self._spend(seconds)
+        return records
 
     def _spend(self, until: float) -> list[Record]:
         records = []

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from time import time
 
 from bayestream.schemas.monitor import StreamSummary
-from bayestream.service.learner import Learner, Tally
+from bayestream.service.learner import Learner, Report, Tally
 from bayestream.service.monitor.models import ModelSummaries
 from bayestream.service.monitor.outbox import Lane
 from bayestream.service.monitor.records import Record, record
@@ -41,14 +41,14 @@ class _Pulse:
 
 
 class Streams:
-    def __init__(self, silent_after: float, models: ModelSummaries) -> None:
+    def __init__(self, silent_after: float, models: ModelSummaries, decisions: Lane) -> None:
         self.learners: dict[int, Learner] = {}
         self.shard_of: dict[str, int] = {}
         self.census: Counter[str] = Counter()
         """Streams by status, and those "alarming" and "silent", as last summarised."""
-        self.lane = Lane(self._summarise, weight=5)
+        self.lane = Lane(self._summarise, weight=8)
         self._silent_after = silent_after
-        self._models = models
+        self._models, self._decisions = models, decisions
         self._pulses: dict[str, _Pulse] = {}
         self._members: defaultdict[str, set[str]] = defaultdict(set)  # of each group
 
@@ -64,11 +64,19 @@ class Streams:
                 self.census.subtract(pulse.counted_as)
                 self._members.pop(pulse.model, None)
 
-    def status_changed(self, shard: int, model: str) -> None:
-        self.lane.mark(self._members.get(model, ()))
-        if model in self.shard_of:
-            self.lane.hurry([model])
-        self._models.mark(model, self.learners[shard].models, urgent=True)
+    def observe(self, shard: int, report: Report) -> None:
+        """A new alarm or drift goes first. Other news is too common in a large fleet to do so."""
+        self.touch(shard, report.touched)
+        for _, posterior in report.posteriors:
+            model = posterior["stream"]
+            self.lane.mark(self._members.get(model, ()))
+            if posterior["convergence"]["status"] == "drifting":
+                self.lane.hurry(model)
+        if report.switched:
+            batch = report.decisions
+            alarming = map(batch.streams.__getitem__, set(batch.stream[batch.alarming].tolist()))
+            for stream in set(report.switched).intersection(alarming):
+                self.lane.hurry(stream)
 
     def mark_silent(self) -> None:
         """No message will call for the summary of a stream that has stopped."""
@@ -114,6 +122,9 @@ class Streams:
         if (lessons := (summary.learned, tally.labels, tally.corrections)) != pulse.lessons:
             pulse.lessons = lessons
             self._models.mark(tally.model, models)
+        if summary.alarming or summary.status == "drifting":  # what people will look at
+            self._models.lane.hurry(tally.model)
+            self._decisions.hurry(stream)
         return record("stream", stream, summary)
 
     def _meet(self, stream: str, tally: Tally) -> _Pulse:

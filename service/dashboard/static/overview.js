@@ -12,13 +12,14 @@ const TILES = {
 };
 
 export function showOverview({ overview, detail }, view) {
-  const { counts, health, notice, rate, lag, streams, time, workers } = overview;
+  const { counts, delay, health, notice, rate, lag, streams, time, workers } = overview;
   const present = workers.filter((worker) => !worker.lost).length;
   const totals = [
     `${present} worker${present === 1 ? "" : "s"}`,
     `${figure(rate)} readings/s`,
     `lag ${count(lag)}`,
   ];
+  if (delay >= 3) totals.push(`rows up to ${count(delay)} s behind`);
   showHealth(health, notice);
   show("totals", present > 0 && health !== "broker_away" && totals.join("  ·  "));
   show(

@@ -66,7 +66,8 @@ def test_a_pause_of_the_process_is_soon_forgiven(work):
 def test_a_name_that_is_hurried_comes_first_and_once(work):
     lane = work.lane(b"row", 0)
     lane.mark(names(100))
-    lane.hurry(["42", "42"])
+    for name in ("42", "42", "up to date"):
+        lane.hurry(name)
 
     built = [name for _, name in Outbox(MonitorConfig(), [lane]).due(0)]
 

@@ -111,22 +111,38 @@ def test_the_byte_budget_holds_and_every_stream_gets_its_turn():
         sent += sum(len(key) + len(value or b"") for key, value in records)
 
     assert 25 * 20_000 < sent < 31 * 20_000
-    assert watched.fleet.overview().streams == 200
+    overview = watched.fleet.overview()
+    assert overview.streams == 200
+    assert 4 <= overview.delay <= 8  # 200 rows of 400 bytes, at two thirds of the budget
 
 
 def test_an_alarm_goes_ahead_of_the_backlog():
     watched = Watched({"bytes_per_second": 20_000})
     watched.send(*two_classes("pump"))
     watched.settle()
-    watched.send(*({"stream": f"s{n}", "features": {"x": 1}} for n in range(2000)))
+    watched.send(*(message for n in range(2000) for message in readings(f"s{n}", 1)))
     watched.wait(1)
 
     watched.send(*readings("pump", 20, None, (8, 8)))
     watched.wait(1)
 
     assert watched.latest("stream/pump")["sustained_action"] == "stop"
-    assert watched.latest("stream/pump")["alarming"]
-    assert watched.latest("worker/worker-1")["backlog"] > 1000
+    assert watched.latest("decisions/pump")["decisions"][-1]["action"] == "stop"
+    assert watched.fleet.overview().streams < 200
+
+
+def test_drift_goes_ahead_of_the_backlog_with_its_charts():
+    watched = Watched({"bytes_per_second": 20_000})
+    watched.send(*readings("pump", 2000))
+    watched.settle()
+    watched.send(*(message for n in range(2000) for message in readings(f"s{n}", 1)))
+    watched.wait(1)
+
+    watched.send(*readings("pump", 200, centre=(3, 0), seed=1))
+    watched.wait(1)
+    watched.wait(1)
+
+    assert watched.fleet.detail("pump").summary.reason == "ok: the level of temp has moved"
 
 
 def test_a_stream_falls_silent_by_its_own_pace():
@@ -204,7 +220,6 @@ def test_a_shard_is_summarised_by_its_new_owner_alone():
 
 def test_a_farewell_leaves_nothing_out_of_date():
     watched = Watched()
-    watched.wait(1)
     watched.send(*two_classes("pump"))
 
     watched.fleet.absorb(watched.monitor.farewell())
