@@ -129,6 +129,8 @@ class Engine:
         steps = np.zeros(classes + 1, STEP)
         steps["width"], steps["classes"], steps["decide"] = width, classes, True
         steps["label"] = np.arange(-1, classes)
+        # Predictions leave no trace, so the model could not tell how old its last label is.
+        steps["stream"] = -1
         self._question, *self._lessons = steps[:, None]
 
     def _columns(self, keys: Sequence[Hashable]) -> list[int]:
