@@ -27,6 +27,8 @@ class Progress(Record):
     status: Ints = axes("classes")
     reviewed: Ints = axes("classes")
     """n at the last review."""
+    effective: Floats = axes("classes")
+    """n/τ at the last review."""
     gain: Floats = axes("classes")
     """KL(new ‖ old) per label, smoothed over the last few reviews."""
     mean: Floats = axes("classes", "features")
@@ -77,14 +79,15 @@ def review(progress: Progress, thresholds: Thresholds, c: int, n: int, summary: 
     for a in range(summary.size):
         j = summary.columns[a]
         set_limit(progress.drift, c, j, summary.correlation_time[j], thresholds.drift)
-    before = progress.status[c]
+    time, width, _ = worst(summary)
+    before, progress.effective[c] = progress.status[c], n / time
     tolerance = thresholds.tolerance * (_SLACK if before == CONVERGED else 1.0)
     if progress.drift.unsettled[c]:
         progress.status[c] = DRIFTING
     elif n < thresholds.warm_up or summary.size == 0:
         progress.status[c] = WARMING_UP
     else:
-        progress.status[c] = CONVERGED if worst(summary)[1] <= tolerance else LEARNING
+        progress.status[c] = CONVERGED if width <= tolerance else LEARNING
     return bool(progress.status[c] != before)
 
 

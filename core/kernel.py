@@ -45,7 +45,10 @@ STEP = np.dtype(
         ("stream", "i4"),
     ]
 )
-"""What to do with `values[start : start + width]`: decide it, learn it as `label`, or both."""
+"""What to do with `values[start : start + width]`: decide it, learn it as `label`, or both.
+
+A `stream` of −1 marks a reading outside time, such as a point of a plot.
+"""
 RESULT = np.dtype(
     [
         ("learned", "i8"),
@@ -118,6 +121,7 @@ def run(
         at, terms = directory[step["model"] + 1, 0], _terms(directory[step["model"] + 1, 1])
         in_range = _load(at, values[step["start"] : step["start"] + step["width"]], reading)
         reading.tag, reading.classes = step["tag"], step["classes"]
+        reading.timely = step["stream"] >= 0
         notes = memo[step["memo"] :]
         result["learned"], result["action"] = _ledger(at).counts.total, -1
         if step["decide"]:
@@ -166,8 +170,10 @@ def _decide(
     policy, classes = terms.policy, reading.classes
     class_priors(_ledger(at).counts, policy, classes, reading.prior)
     reading.surprise, reading.usable, reading.explained = policy.surprise, False, False
+    reading.effective = 0.0
     for c in range(classes):
         reading.modelled[c] = False
+        reading.effective += _ledger(at).progress.effective[c]
     for updater in range(len(terms.offset)):
         for c in range(classes):
             reading.covered[c] = terms.updater[c] == updater

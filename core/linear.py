@@ -3,7 +3,7 @@
 import math
 
 from bayestream.core.compiled import inner
-from bayestream.core.record import Floats, Ints
+from bayestream.core.record import Floats, Places
 
 _SINGULAR = 1e-11
 """A pivot this small beside its diagonal entry is rounding error."""
@@ -11,12 +11,19 @@ _SINGULAR = 1e-11
 
 @inner
 def quadratic(matrix: Floats, vector: Floats, size: int) -> float:
-    """vᵀ M v."""
-    total = 0.0
-    for i in range(size):
-        row, weight = matrix[i], vector[i]
-        for j in range(size):
-            total += weight * row[j] * vector[j]
+    """vᵀ M v, from the lower triangle. Four rows at a time keep the processor's lanes full."""
+    total, blocked = 0.0, size - size % 4
+    for i in range(0, blocked, 4):
+        a, b, c, d = matrix[i], matrix[i + 1], matrix[i + 2], matrix[i + 3]
+        p, q, r, s = vector[i], vector[i + 1], vector[i + 2], vector[i + 3]
+        left = own = 0.0
+        for j in range(i):
+            left += (p * a[j] + q * b[j] + (r * c[j] + s * d[j])) * vector[j]
+        for j in range(i, i + 4):
+            own += (p * a[j] + q * b[j] + (r * c[j] + s * d[j])) * vector[j]
+        total += 2 * left + own
+    for i in range(blocked, size):
+        total += vector[i] * (2 * dot(matrix[i], vector, i) + matrix[i, i] * vector[i])
     return total
 
 
@@ -29,7 +36,7 @@ def dot(left: Floats, right: Floats, size: int) -> float:
 
 
 @inner
-def factor(matrix: Floats, index: Ints, size: int, out: Floats) -> tuple[float, float]:
+def factor(matrix: Floats, index: Places, size: int, out: Floats) -> tuple[float, float]:
     """Writes L to the lower triangle of `out`, where L Lᵀ = M[index, index].
 
     Returns ln |L Lᵀ|, and the share of each correlation that was kept. That is less than 1 only
@@ -46,7 +53,7 @@ def factor(matrix: Floats, index: Ints, size: int, out: Floats) -> tuple[float, 
 
 
 @inner
-def _cholesky(matrix: Floats, index: Ints, size: int, kept: float, out: Floats) -> float:
+def _cholesky(matrix: Floats, index: Places, size: int, kept: float, out: Floats) -> float:
     log_det = 0.0
     for i in range(size):
         source, row = matrix[index[i]], out[i]

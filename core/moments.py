@@ -26,7 +26,8 @@ class Moments(Record):
 
 
 @inner
-def add(moments: Moments, c: int, reading: Reading, weight: float) -> None:
+def add(moments: Moments, c: int, reading: Reading, weight: float, retention: float) -> None:
+    """Keeps this share of what the class has, and adds the reading with this weight."""
     size = reading.present
     if size == 0:
         return
@@ -34,12 +35,15 @@ def add(moments: Moments, c: int, reading: Reading, weight: float) -> None:
     if not moments.ragged[c] and (size < width or moments.width[c] not in (0, width)):
         _make_ragged(moments, c)
     moments.width[c] = max(moments.width[c], width)
+    if moments.ragged[c] and retention < 1:
+        _fade(moments, c, retention)
+        retention = 1.0
 
     count, mean, scatter = moments.count[c], moments.mean[c], moments.scatter[c]
     delta, gain = reading.vectors[0], 0.0
     for k in range(size):
         j = reading.columns[k]
-        count[j], share, gain = _weigh(count[j], weight)
+        count[j], share, gain = _weigh(retention * count[j], weight)
         delta[k] = reading.values[j] - mean[j]
         # x̄ₙ = x̄ₙ₋₁ + (w/n)(x − x̄ₙ₋₁)
         mean[j] = mean[j] + share * delta[k] if count[j] else 0.0
@@ -51,7 +55,7 @@ def add(moments: Moments, c: int, reading: Reading, weight: float) -> None:
             row, scaled = scatter[i], gain * delta[i]
             for j in range(i + 1):
                 # Sₙ = Sₙ₋₁ + w (n − w)/n (x − x̄ₙ₋₁)(x − x̄ₙ₋₁)ᵀ
-                row[j] += scaled * delta[j]
+                row[j] = retention * row[j] + scaled * delta[j]
     if weight < 0:
         _clear_rounding(moments, c, reading)
 
@@ -105,20 +109,19 @@ def _clear_rounding(moments: Moments, c: int, reading: Reading) -> None:
 
 
 @inner
-def fade(moments: Moments, c: int, retention: float) -> None:
+def _fade(moments: Moments, c: int, retention: float) -> None:
     count = moments.count[c]
     for i in range(moments.width[c]):
         kept = retention if count[i] * retention >= NEGLIGIBLE else 0.0
         count[i] *= kept
         if kept == 0:
             moments.mean[c, i] = 0.0
-        row = moments.scatter[c, i]
+        scatter, pair_count = moments.scatter[c, i], moments.pair_count[c, i]
         for j in range(i + 1):
-            row[j] *= kept
-        if moments.ragged[c]:
-            row = moments.pair_count[c, i]
-            for j in range(i + 1):
-                row[j] *= kept
+            # Left to dwindle, they would become subnormal numbers, which are slow.
+            share = retention if pair_count[j] * retention >= NEGLIGIBLE else 0.0
+            scatter[j] *= share
+            pair_count[j] *= share
 
 
 @inner

@@ -21,6 +21,8 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
 Ints = NDArray[np.int64]
+Places = NDArray[np.uint32]
+"""Indices. Being unsigned, they spare compiled code the test for counting from the end."""
 Bools = NDArray[np.bool_]
 Block = NDArray[Any]
 """A record as NumPy sees it: a structured array with no axes."""

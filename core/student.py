@@ -4,18 +4,20 @@ import math
 
 from bayestream.core.compiled import inner
 from bayestream.core.linear import dot, factor, invert, quadratic, whiten
-from bayestream.core.record import Bools, Floats, Ints, Record, axes
+from bayestream.core.record import Bools, Floats, Places, Record, axes
 from bayestream.core.tails import log_falloff, log_peak, log_tail
 from bayestream.core.updater import Reading
 
 _FARTHEST = 1e300
+_CANCELLING = 1e5
+"""Beyond this squared distance from the centre, the shared shortcut would lose digits."""
 
 
 class Densities(Record):
     """The axis of features follows `columns`. A class's scale matrix is (1 + 1/count) `matrix`."""
 
     size: int
-    columns: Ints = axes("features")
+    columns: Places = axes("features")
     shared: bool
     """All classes use the first `matrix`."""
     independent: bool
@@ -31,6 +33,13 @@ class Densities(Record):
     log_det: Floats = axes("classes")
     matrix: Floats = axes("classes", "features", "features")
     inverse: Floats = axes("classes", "features", "features")
+    centre: Floats = axes("features")
+    """If `shared`, one distance from here gives every class's, with `pull` and `offset`."""
+    pulled: Bools = axes("classes")
+    pull: Floats = axes("classes", "features")
+    """P m, where P is the inverse and m = location − centre."""
+    offset: Floats = axes("classes")
+    """mᵀ P m."""
 
 
 @inner
@@ -45,7 +54,7 @@ def prepare(densities: Densities, c: int, reading: Reading) -> None:
 
 
 @inner
-def _shape(densities: Densities, c: int, index: Ints, size: int) -> tuple[float, float, float]:
+def _shape(densities: Densities, c: int, index: Places, size: int) -> tuple[float, float, float]:
     dof = count = math.inf
     for k in range(size):
         dof = min(dof, densities.dof[c, index[k]])
@@ -56,7 +65,7 @@ def _shape(densities: Densities, c: int, index: Ints, size: int) -> tuple[float,
 @inner
 def evaluate(densities: Densities, reading: Reading, out: Floats) -> None:
     """Writes each modelled class's log density to `out`, and its distance to the reading."""
-    size, x, residual = densities.size, reading.vectors[0], reading.vectors[1]
+    size, x = densities.size, reading.vectors[0]
     present, missing = reading.indices[0], reading.indices[1]
     used = 0
     for a in range(size):
@@ -68,34 +77,89 @@ def evaluate(densities: Densities, reading: Reading, out: Floats) -> None:
             used += 1
     reading.used = used
 
-    factored, log_det = -1, 0.0
+    if densities.independent:
+        _evaluate_products(densities, reading, out)
+    elif used == size:
+        _evaluate_whole(densities, reading, out)
+    else:
+        _evaluate_marginals(densities, reading, out)
+
+
+@inner
+def _residual(densities: Densities, centre: Floats, reading: Reading) -> None:
+    x, residual = reading.vectors[0], reading.vectors[1]
+    for a in range(densities.size):
+        residual[a] = x[a] - centre[a]
+
+
+@inner
+def _finish(reading: Reading, c: int, distance: float, dof: float) -> float:
+    """Notes a class's squared distance, and returns how far its log density has fallen there."""
+    # An overflow may show as NaN, which fails this test too.
+    reading.distance[c] = abs(distance) if abs(distance) < _FARTHEST else _FARTHEST
+    reading.dof[c] = dof
+    return log_falloff(reading.distance[c], dof, reading.used)
+
+
+@inner
+def _evaluate_whole(densities: Densities, reading: Reading, out: Floats) -> None:
+    size, residual, common = densities.size, reading.vectors[1], math.nan
     for c in range(reading.classes):
         if not (densities.modelled[c] and reading.covered[c]):
             continue
-        location = densities.location[c]
-        for a in range(size):
-            residual[a] = x[a] - location[a]
-        if densities.independent:
-            out[c] = _product(densities, c, reading)
-            continue
         m = 0 if densities.shared else c
-        if used == size:
-            if not densities.inverted[m]:
-                _invert(densities, m, reading)
-            dof, shrink, peak = densities.whole[c, 0], densities.whole[c, 1], densities.whole[c, 2]
-            distance, log_det = (
-                quadratic(densities.inverse[m], residual, size),
-                densities.log_det[m],
-            )
+        if not densities.inverted[m]:
+            _invert(densities, m, reading)
+        if densities.shared and math.isnan(common):
+            _residual(densities, densities.centre, reading)
+            common = quadratic(densities.inverse[0], residual, size)
+        if common < _CANCELLING:
+            if not densities.pulled[c]:
+                _pull(densities, c, reading)
+            # (r − m)ᵀ P (r − m) = rᵀ P r − 2 rᵀ P m + mᵀ P m
+            distance = common - 2 * dot(densities.pull[c], residual, size) + densities.offset[c]
         else:
-            dof, shrink, peak = _shape(densities, c, present, used)
+            _residual(densities, densities.location[c], reading)
+            distance = quadratic(densities.inverse[m], residual, size)
+        dof, shrink, peak = densities.whole[c, 0], densities.whole[c, 1], densities.whole[c, 2]
+        out[c] = peak - densities.log_det[m] / 2 - _finish(reading, c, distance * shrink, dof)
+
+
+@inner
+def _pull(densities: Densities, c: int, reading: Reading) -> None:
+    size, shift, pull, inverse = (
+        densities.size,
+        reading.vectors[2],
+        densities.pull[c],
+        densities.inverse[0],
+    )
+    for a in range(size):
+        shift[a] = densities.location[c, a] - densities.centre[a]
+    for a in range(size):
+        pull[a] = dot(inverse[a], shift, size)
+    densities.offset[c], densities.pulled[c] = dot(pull, shift, size), True
+
+
+@inner
+def _evaluate_marginals(densities: Densities, reading: Reading, out: Floats) -> None:
+    factored, log_det = -1, 0.0
+    for c in range(reading.classes):
+        if densities.modelled[c] and reading.covered[c]:
+            m = 0 if densities.shared else c
             if factored != m:
                 factored, log_det = m, _factor_marginal(densities, m, reading)
+            _residual(densities, densities.location[c], reading)
             distance = _marginal_distance(densities, m, reading)
-        # An overflow may show as NaN, which fails this test too.
-        distance = abs(distance) * shrink if abs(distance) < _FARTHEST else _FARTHEST
-        reading.distance[c], reading.dof[c] = distance, dof
-        out[c] = peak - log_det / 2 - log_falloff(distance, dof, used)
+            dof, shrink, peak = _shape(densities, c, reading.indices[0], reading.used)
+            out[c] = peak - log_det / 2 - _finish(reading, c, distance * shrink, dof)
+
+
+@inner
+def _evaluate_products(densities: Densities, reading: Reading, out: Floats) -> None:
+    for c in range(reading.classes):
+        if densities.modelled[c] and reading.covered[c]:
+            _residual(densities, densities.location[c], reading)
+            out[c] = _product(densities, c, reading)
 
 
 @inner

@@ -11,7 +11,17 @@ from numba import types
 from numba.extending import intrinsic
 
 from bayestream.core.compiled import callback
-from bayestream.core.record import Block, Bools, Floats, Ints, Pointer, Record, Singles, axes
+from bayestream.core.record import (
+    Block,
+    Bools,
+    Floats,
+    Ints,
+    Places,
+    Pointer,
+    Record,
+    Singles,
+    axes,
+)
 
 LARGEST = 1e100
 """Larger readings are not learned, and are decided as if this large: their squares must add up."""
@@ -41,7 +51,7 @@ class Summary(Record):
     """The posterior of one class, for the first `size` features of `columns`."""
 
     size: int
-    columns: Ints = axes("features")
+    columns: Places = axes("features")
     theta: Floats = axes("features", 5)
     """The mean, the 95% interval, the ML estimate (NaN if none) and the sd."""
     width: Floats = axes("features")
@@ -69,9 +79,11 @@ class Reading(Record):
     values: Floats = axes("features")
     """By column. NaN where missing."""
     present: int
-    columns: Ints = axes("features")
+    columns: Places = axes("features")
     """The first `present` are the columns that are not missing, in order."""
     tag: int
+    timely: bool
+    """False for a reading outside time, of which the last label says nothing."""
     label: int
     weight: float
     """What is left of a lesson that is to be undone. Zero if it was held back."""
@@ -82,6 +94,8 @@ class Reading(Record):
     """P(ω|D)."""
     surprise: float
     """−ln of the novelty rate."""
+    effective: float
+    """How many independent readings the model's lessons are worth."""
     live: bool
     """False if scoring must leave no trace."""
 
@@ -107,7 +121,8 @@ class Reading(Record):
     log_prior: Floats = axes("classes")
     scores: Floats = axes(MEMBERS, "classes")
     vectors: Floats = axes(3, "features")
-    indices: Ints = axes(3, "features")
+    singles: Singles = axes(2, "features")
+    indices: Places = axes(3, "features")
     matrix: Floats = axes("features", "features")
 
 

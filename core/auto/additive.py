@@ -6,6 +6,8 @@ and bands that a Gaussian cannot express.
 
 import math
 
+import numpy as np
+
 from bayestream.core.auto.pool import softmax
 from bayestream.core.compiled import inner
 from bayestream.core.record import Floats, Record, Singles, axes
@@ -14,8 +16,9 @@ from bayestream.core.updater import Reading
 
 PIECES = 32
 _RATE = 3.0
-_SETTLED = 1e-6
-"""A squared error below this teaches too little to be worth the time."""
+_DAMPING = np.float32(0.1)
+_SETTLED = 1e-4
+"""An error below this teaches too little to be worth the time."""
 
 
 class Additive(Record):
@@ -27,26 +30,23 @@ class Additive(Record):
 @inner
 def score(additive: Additive, ruler: Scale, reading: Reading, out: Floats) -> int:
     """Returns how many features it used, having noted each one's column, piece and place on it."""
-    classes, used = reading.classes, 0
-    for c in range(classes):
-        out[c] = reading.log_prior[c]
+    columns, pieces, along = reading.indices[0], reading.indices[1], reading.singles[0]
+    curves, used = additive.curves, 0
     for k in range(reading.present):
         j = reading.columns[k]
-        if ruler.variance[j] == 0:
-            continue
-        delta = reading.values[j] - ruler.mean[j]
-        # z/(1 + |z|) takes the whole line to (−1, 1), with most knots where most readings are.
-        place = (delta / (math.sqrt(ruler.variance[j]) + abs(delta)) + 1) * (PIECES / 2)
-        piece = min(int(place), PIECES - 1)
-        along, left, right = place - piece, additive.curves[j, piece], additive.curves[j, piece + 1]
-        for c in range(classes):
-            out[c] += left[c] + along * (right[c] - left[c])
-        reading.indices[0, used], reading.indices[1, used], reading.vectors[0, used] = (
-            j,
-            piece,
-            along,
-        )
-        used += 1
+        if ruler.variance[j] > 0:
+            delta = reading.values[j] - ruler.mean[j]
+            # z/(1 + |z|) takes the whole line to (−1, 1), with most knots where most readings are.
+            place = (delta / (math.sqrt(ruler.variance[j]) + abs(delta)) + 1) * (PIECES / 2)
+            piece = min(int(place), PIECES - 1)
+            columns[used], pieces[used], along[used] = j, piece, place - piece
+            used += 1
+    for c in range(reading.classes):
+        total = reading.log_prior[c]
+        for k in range(used):
+            left, right = curves[columns[k], pieces[k], c], curves[columns[k], pieces[k] + 1, c]
+            total += left + along[k] * (right - left)
+        out[c] = total
     return used
 
 
@@ -58,12 +58,17 @@ def learn(additive: Additive, ruler: Scale, reading: Reading) -> None:
     error[reading.label] -= 1
     for c in range(reading.classes):
         size += error[c] * error[c]
-    for k in range(used if size > _SETTLED else 0):
-        j, piece, along = reading.indices[0, k], reading.indices[1, k], reading.vectors[0, k]
-        for side in range(2):
-            knot, pull = piece + side, along if side else 1 - along
-            additive.gradients[j, knot] += size * pull * pull
-            step = _RATE * pull / math.sqrt(used * (additive.gradients[j, knot] + 0.1))
-            heights = additive.curves[j, knot]
-            for c in range(reading.classes):
-                heights[c] -= step * error[c]
+    if size < _SETTLED:
+        return
+    columns, pieces, along = reading.indices[0], reading.indices[1], reading.singles[0]
+    curves, gradients, steps = additive.curves, additive.gradients, reading.singles[1]
+    rate = np.float32(_RATE / math.sqrt(used))
+    for side in range(2):
+        for k in range(used):
+            pull = along[k] if side else np.float32(1) - along[k]
+            gradients[columns[k], pieces[k] + side] += size * pull * pull
+            steps[k] = rate * pull / math.sqrt(gradients[columns[k], pieces[k] + side] + _DAMPING)
+        for c in range(reading.classes):
+            own = np.float32(error[c])
+            for k in range(used if abs(own) > _SETTLED else 0):
+                curves[columns[k], pieces[k] + side, c] -= steps[k] * own

@@ -4,12 +4,13 @@ Each class has its own store, so a rare one is never crowded out.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
 from bayestream.core.compiled import inner
 from bayestream.core.moments import Moments
-from bayestream.core.record import Floats, Ints, Record, Singles, axes
+from bayestream.core.record import Floats, Ints, Places, Record, Singles, axes
 from bayestream.core.scale import Scale
 from bayestream.core.updater import Reading
 
@@ -27,9 +28,9 @@ class Neighbours(Record):
     unit: Floats = axes("features")
     """Points are (x − origin)/unit, in single precision. Both are fixed once the feature varies."""
     used: int
-    columns: Ints = axes("features")
+    columns: Places = axes("features")
     weight: Floats = axes("features")
-    """Of each of the first `used` columns in the squared distance."""
+    """Of each of the first `used` columns in the distance."""
     seen: Ints = axes("classes")
     stored: Ints = axes("classes")
     points: Singles = axes("classes", "features", STORED)
@@ -67,28 +68,27 @@ def weigh_features(neighbours: Neighbours, moments: Moments, scale: Scale, ruler
     for a in range(used):
         j = columns[a]
         share = weight[a] / total + 0.02 / used
-        weight[a] = min(share * neighbours.unit[j] ** 2 / ruler.variance[j], _FAR)
+        weight[a] = min(neighbours.unit[j] * math.sqrt(share / ruler.variance[j]), _FAR)
 
 
 @inner
 def score(neighbours: Neighbours, reading: Reading, out: Floats) -> None:
     """−2 ln of the least squared distance, for each modelled class."""
-    query, distances = reading.vectors[0], neighbours.distances
+    distances, query, columns = neighbours.distances, reading.singles[0], reading.indices[0]
+    weight, used = reading.singles[1], 0
     for a in range(neighbours.used):
         j = neighbours.columns[a]
-        query[a] = _coordinate(neighbours, j, reading.values[j])
+        if not math.isnan(reading.values[j]):
+            columns[used], weight[used] = j, neighbours.weight[a]
+            query[used] = weight[used] * np.float32(_coordinate(neighbours, j, reading.values[j]))
+            used += 1
     for c in range(reading.classes):
         if not reading.competing[c]:
             continue
         for i in range(STORED):
             distances[i] = _GRAIN
-        for a in range(neighbours.used):
-            j = neighbours.columns[a]
-            if not math.isnan(reading.values[j]):
-                row, x = neighbours.points[c, j], np.float32(query[a])
-                weight = np.float32(neighbours.weight[a])
-                for i in range(STORED):
-                    distances[i] += weight * (row[i] - x) * (row[i] - x)
+        for first in range(0, used, 4):
+            _add_four(neighbours.points[c], reading, first, used, distances)
         # Positive floats sort as their bits do, and the least of integers is found in parallel.
         least = np.float32(_FAR).view(np.int32)
         for i in range(min(neighbours.stored[c], STORED)):
@@ -97,16 +97,17 @@ def score(neighbours: Neighbours, reading: Reading, out: Floats) -> None:
 
 
 @inner
-def learn(neighbours: Neighbours, reading: Reading, usual: Floats, hard: bool) -> None:
-    """`usual` stands in for missing features. A `hard` reading is one that it did not get right."""
+def learn(neighbours: Neighbours, reading: Reading, moments: Moments, hard: bool) -> None:
+    """A `hard` reading is one that it did not get right. A missing feature takes the mean."""
     c = reading.label
     neighbours.seen[c] += 1
     if hard or neighbours.stored[c] < STORED or neighbours.seen[c] % _EVERY == 0:
         i = neighbours.stored[c] % STORED
         neighbours.stored[c] += 1
         neighbours.tags[c, i] = reading.tag
-        for j in range(len(usual)):
-            x = usual[j] if math.isnan(reading.values[j]) else reading.values[j]
+        for j in range(len(neighbours.unit)):
+            usual = moments.mean[c, j] if moments.count[c, j] else neighbours.origin[j]
+            x = usual if math.isnan(reading.values[j]) else reading.values[j]
             neighbours.points[c, j, i] = (
                 _coordinate(neighbours, j, x) if neighbours.unit[j] else 0.0
             )
@@ -119,3 +120,22 @@ def unlearn(neighbours: Neighbours, reading: Reading) -> None:
         if neighbours.tags[c, i] == reading.tag:
             for j in range(len(neighbours.unit)):
                 neighbours.points[c, j, i] = _FAR
+
+
+@inner
+def _add_four(points: Singles, reading: Reading, first: int, used: int, out: Singles) -> None:
+    """Four features a pass, because reading and writing `out` costs more than the arithmetic."""
+    a, wa, xa = _term(points, reading, first, used)
+    b, wb, xb = _term(points, reading, first + 1, used)
+    c, wc, xc = _term(points, reading, first + 2, used)
+    d, wd, xd = _term(points, reading, first + 3, used)
+    for i in range(STORED):
+        p, q, r, s = wa * a[i] - xa, wb * b[i] - xb, wc * c[i] - xc, wd * d[i] - xd
+        out[i] += p * p + q * q + r * r + s * s
+
+
+@inner
+def _term(points: Singles, reading: Reading, k: int, used: int) -> tuple[Singles, Any, Any]:
+    if k < used:
+        return points[reading.indices[0, k]], reading.singles[1, k], reading.singles[0, k]
+    return points[0], np.float32(0), np.float32(0)

@@ -14,6 +14,8 @@ _STEP = 0.1
 _NEAR_MISSES = 3.0
 """It allows this many times the near misses that the model expects."""
 _CALM = 10
+_HEAVIEST = 8.0
+"""The fewest degrees of freedom of a tail, once there are many readings."""
 
 
 class Novelty(Record):
@@ -24,8 +26,11 @@ class Novelty(Record):
 
 
 @inner
-def judge(novelty: Novelty, densities: Densities, reading: Reading, most_dof: float) -> bool:
-    """Whether some class explains the reading just evaluated."""
+def judge(novelty: Novelty, densities: Densities, reading: Reading, dof: float) -> bool:
+    """Whether some class explains the reading just evaluated. `dof` is that of the variances."""
+    # Readings that repeat each other show less of a class's range than their number suggests.
+    # But on a slow stream, which is never worth many, that must not leave it blind for good.
+    most_dof = min(dof, max(reading.effective, min(2 + dof / 100, _HEAVIEST)))
     widening, surprise = math.exp(novelty.log_widening), reading.surprise
     ordinary = explains(densities, reading, most_dof, widening, surprise / 2)
     explained = ordinary or explains(densities, reading, most_dof, widening, surprise)

@@ -30,6 +30,8 @@ def score(persistence: Persistence, reading: Reading, out: Floats) -> int:
         band += 1
     for c in range(reading.classes):
         out[c] = 0.0
+    if not reading.timely:
+        return band
     if last < reading.classes:
         # P(ω) becomes ρ [ω = last] + (1 − ρ) P(ω)
         rho = min(max(persistence.repeats[band] / (persistence.chances[band] + 1), 1e-9), 0.99)

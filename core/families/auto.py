@@ -1,7 +1,7 @@
 """The default: several members decide together, and the all-data Gaussian is what is published.
 
 Factoring a covariance costs far more than a decision, so the members' are renewed only as their
-readings grow by a fraction. The schedule counts lessons, never batches. Means are always current.
+readings grow by a fraction. The schedule counts lessons, never batches.
 """
 
 import math
@@ -16,7 +16,7 @@ from bayestream.core.auto.ruler import measure
 from bayestream.core.compiled import inner
 from bayestream.core.families import gaussian
 from bayestream.core.families.gaussian import choose_columns, has_readings, locate, predict
-from bayestream.core.moments import Moments, add, fade, imitate
+from bayestream.core.moments import Moments, add, imitate
 from bayestream.core.record import Block, Bools, Ints, Layout, Record, axes, copy_fields
 from bayestream.core.scale import Scale, survey
 from bayestream.core.student import Densities, evaluate
@@ -59,8 +59,8 @@ class State(Record):
     """The class's `lessons` at which its own covariance is next renewed."""
     waiting: Bools = axes("classes")
     total: int
-    shared_due: int
-    """The `total` at which the shared covariances are next renewed."""
+    recent_due: int
+    """The `total` at which the recent covariance is next renewed."""
     all_due: int
     renewed: bool
     """False if anything is due."""
@@ -78,32 +78,38 @@ def _member(state: State, settings: Settings, member: int) -> tuple[Moments, Sca
 @inner
 def _renew(state: State, settings: Settings, reading: Reading) -> None:
     """Renews whatever is due. It is called before each decision and lesson, so either may."""
-    everything, shared = state.total >= state.all_due, state.total >= state.shared_due
+    everything, recent = state.total >= state.all_due, state.total >= state.recent_due
     if everything:
         survey(state.moments, state.scale)
         neighbours.weigh_features(state.neighbours, state.moments, state.scale, state.ruler)
     for member in range(RECENT + 1):
-        moments, scale, own, densities = _member(state, settings, member)
-        if everything:
-            choose_columns(state.scale, own, densities)
-        whole = everything or (shared and member == RECENT)
-        with_matrix = whole or member == TEXTBOOK
-        for c in range(len(state.due)):
-            if whole or state.waiting[c]:
-                densities.modelled[c] = False
-                if has_readings(state.moments, c):
-                    predict(moments, scale, own, c, densities, reading, with_matrix)
-                    with_matrix = member == TEXTBOOK
+        _renew_member(state, settings, member, everything or (recent and member == RECENT), reading)
     size = state.full.size
-    growth = min(max(size / 128, 1 / 8), 1 / 2)
+    growth = 1 + min(max(size / 64, 1 / 8), 1 / 2)
     for c in range(len(state.due)):
         if everything or state.waiting[c]:
-            state.due[c], state.waiting[c] = int(state.lessons[c] * (1 + growth)) + 1, False
+            state.due[c], state.waiting[c] = int(state.lessons[c] * growth) + 1, False
     if everything:
-        state.all_due = int(state.total * (1 + growth)) + 1
-    if everything or shared:
-        state.shared_due = state.total + 64 + size * size // 2
+        state.all_due = int(state.total * growth) + 1
+    if everything or recent:
+        state.recent_due = state.total + 64 + size * size // 2
     state.renewed = True
+
+
+@inner
+def _renew_member(
+    state: State, settings: Settings, member: int, whole: bool, reading: Reading
+) -> None:
+    moments, scale, own, densities = _member(state, settings, member)
+    if whole:
+        choose_columns(state.scale, own, densities)
+    with_matrix = whole or member == TEXTBOOK
+    for c in range(len(state.due)):
+        if whole or state.waiting[c]:
+            densities.modelled[c] = False
+            if has_readings(state.moments, c):
+                predict(moments, scale, own, c, densities, reading, with_matrix)
+                with_matrix = member == TEXTBOOK
 
 
 @inner
@@ -159,7 +165,7 @@ def _log_priors(reading: Reading) -> None:
 
 @inner
 def _overrule(state: State, reading: Reading) -> None:
-    """Gives the densities that yield the pool's odds, with the likeliest class as likely as ever."""
+    """Gives the densities that yield the pool's odds, keeping the likeliest class's."""
     pooled, textbook, peak = reading.scores[0], -math.inf, -math.inf
     pool.combine(state.pool, reading, pooled)
     for c in range(reading.classes):
@@ -177,20 +183,20 @@ def learn(state: State, settings: Settings, reading: Reading) -> int:
         _renew(state, settings, reading)
     c = reading.label
     gross = screen.is_gross(state.screen, state.moments, state.ruler, reading)
+    # No single reading can move these members far, so they learn even from a gross one.
+    hard = _learn_to_decide(state, reading)
+    neighbours.learn(state.neighbours, reading, state.moments, hard)
     if gross and not screen.hold(state.screen, reading):
         return Outcome.HELD.value
-    hard = _learn_to_decide(state, reading)
     for place in range(RUN if gross else 1):
         if gross:
             screen.recall(state.screen, reading, place)
         _absorb(state, reading)
     state.screen.run[c] = 0
-    neighbours.learn(state.neighbours, reading, state.moments.mean[c], hard)
-    for member in range(RECENT + 1):
-        moments, scale, own, densities = _member(state, settings, member)
-        locate(moments, scale, own, c, densities)
+    locate(state.moments, state.scale, settings.full, c, state.full)
+    locate(state.recent_moments, state.ruler, settings.recent, c, state.recent)
     state.waiting[c] = gross or state.lessons[c] >= state.due[c]
-    state.renewed = not state.waiting[c] and state.total < min(state.all_due, state.shared_due)
+    state.renewed = not state.waiting[c] and state.total < min(state.all_due, state.recent_due)
     return Outcome.LEARNED.value
 
 
@@ -210,16 +216,16 @@ def _learn_to_decide(state: State, reading: Reading) -> bool:
         additive.learn(state.additive, state.ruler, reading)
         if last >= 0:
             persistence.learn(state.persistence, reading, last, int(reading.memo[_BAND, label]) - 1)
-        state.persistence.last, state.persistence.age = label, 0
+        if reading.timely:
+            state.persistence.last, state.persistence.age = label, 0
     return hard
 
 
 @inner
 def _absorb(state: State, reading: Reading) -> None:
     c = reading.label
-    add(state.moments, c, reading, 1.0)
-    fade(state.recent_moments, c, _RETENTION)
-    add(state.recent_moments, c, reading, 1.0)
+    add(state.moments, c, reading, 1.0, 1.0)
+    add(state.recent_moments, c, reading, 1.0, _RETENTION)
     state.lessons[c] += 1
     state.total += 1
     if measure(state.ruler, reading):  # soon, but not so that new names can make it every lesson
@@ -229,13 +235,13 @@ def _absorb(state: State, reading: Reading) -> None:
 @inner
 def unlearn(state: State, settings: Settings, reading: Reading) -> int:
     c = reading.label
+    neighbours.unlearn(state.neighbours, reading)
     if reading.weight == 0:
         screen.drop(state.screen, reading)
         return 0
-    add(state.moments, c, reading, -1.0)
+    add(state.moments, c, reading, -1.0, 1.0)
     # How far the reading has faded is not known, so the recent member starts again from the rest.
     imitate(state.recent_moments, state.moments, c, 1 / (1 - _RETENTION))
-    neighbours.unlearn(state.neighbours, reading)
     state.lessons[c] -= 1
     state.total -= 1
     state.all_due, state.renewed = 0, False

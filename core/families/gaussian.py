@@ -12,8 +12,8 @@ import numpy as np
 
 from bayestream.core.compiled import inner
 from bayestream.core.linear import factor
-from bayestream.core.moments import Moments, add, fade, pairs, spread
-from bayestream.core.record import Block, Bools, Floats, Ints, Layout, Record, axes
+from bayestream.core.moments import Moments, add, pairs, spread
+from bayestream.core.record import Block, Bools, Floats, Layout, Places, Record, axes
 from bayestream.core.scale import Scale, borrows, expected_variance, survey
 from bayestream.core.student import Densities, evaluate, explains, prepare
 from bayestream.core.tails import t_95
@@ -129,7 +129,7 @@ def _variances(
     scale: Scale,
     settings: Settings,
     c: int,
-    columns: Ints,
+    columns: Places,
     variance: Floats,
     dof: Floats,
 ) -> None:
@@ -148,7 +148,7 @@ def _variances(
 
 @inner
 def _covariance(
-    moments: Moments, settings: Settings, c: int, columns: Ints, variance: Floats, out: Floats
+    moments: Moments, settings: Settings, c: int, columns: Places, variance: Floats, out: Floats
 ) -> None:
     """Ψₙ/ν over these columns, given its diagonal."""
     size = len(columns)
@@ -194,6 +194,7 @@ def locate(moments: Moments, scale: Scale, settings: Settings, c: int, out: Dens
     location = out.location[c]
     for a in range(out.size):
         location[a] = _location(moments, scale, settings, c, out.columns[a])
+    out.pulled[c] = False
 
 
 @inner
@@ -215,6 +216,8 @@ def predict(
         out.inverted[m] = False
     locate(moments, scale, settings, c, out)
     for a in range(out.size):
+        if with_matrix:
+            out.centre[a] = out.location[c, a]
         count = max(moments.count[c, columns[a]] + settings.mean_readings, 1.0)
         out.count[c, a] = math.inf if settings.ml else count
         out.dof[c, a] = math.inf if settings.ml else dof[a]
@@ -275,16 +278,14 @@ def score(state: State, settings: Settings, reading: Reading) -> int:
 
 @inner
 def learn(state: State, settings: Settings, reading: Reading) -> int:
-    if settings.retention < 1:
-        fade(state.moments, reading.label, settings.retention)
-    add(state.moments, reading.label, reading, 1.0)
+    add(state.moments, reading.label, reading, 1.0, settings.retention)
     state.current[reading.label] = state.surveyed = False
     return Outcome.LEARNED.value
 
 
 @inner
 def unlearn(state: State, settings: Settings, reading: Reading) -> int:
-    add(state.moments, reading.label, reading, -reading.weight)
+    add(state.moments, reading.label, reading, -reading.weight, 1.0)
     state.current[reading.label] = state.surveyed = False
     return 0
 

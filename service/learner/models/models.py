@@ -186,6 +186,7 @@ class Models:
         """Decides each row and then learns it, unless its label is −1."""
         steps, values, memo = self._steps(model, rows)
         steps["label"] = np.fromiter(labels, np.int32, len(rows))
+        steps["stream"] = 0
         self.run(steps, values, memo)
 
     def log_densities(self, model: int, rows: Floats) -> Floats:
@@ -202,7 +203,7 @@ class Models:
 
     def _steps(self, model: int, rows: Floats) -> tuple[Rows, Floats, Singles]:
         (count, width), classes = rows.shape, len(self._models[model].classes)
-        steps = np.array([(model, 0, width, classes, 0, -1, True, False, 0, 0)], STEP).repeat(count)
+        steps = np.array([(model, 0, width, classes, 0, -1, True, False, 0, -1)], STEP).repeat(count)
         if count > 1:
             steps["start"] = np.arange(count) * width
         memo = np.empty(2 + classes * self.memo_per_class(model), np.float32)
