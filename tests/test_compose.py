@@ -45,7 +45,7 @@ def eventually(check, seconds=180):
 
 def has_learned(port):
     with urlopen(f"http://127.0.0.1:{port}/api/streams") as response:
-        streams = json.load(response)["streams"]
+        streams = json.load(response)["rows"]
     return len(streams) > 1 and all(stream["learned"] for stream in streams)
 
 
