@@ -18,7 +18,9 @@ _STREAM = np.dtype(
         ("alarming", "?"),
     ]
 )
-_CLASS = np.dtype([(name, "f8") for name in ("raised", "episodes", "caught", "rows", "seconds")])
+_COUNTS = ("readings", "alarmed", "raised", "episodes", "caught")
+_DELAYS = ("rows", "seconds")  # summed over the episodes that were caught
+_CLASS = np.dtype([(name, "f8") for name in (*_COUNTS, *_DELAYS)])
 
 
 class Alarms:
@@ -35,15 +37,13 @@ class Alarms:
 
     def summary(self, normal: list[int]) -> dict[str, Any]:
         labelled = self._classes[1:]
-        faults = np.delete(labelled, normal)
+        calm, faults = labelled[normal], np.delete(labelled, normal)
         caught = int(faults["caught"].sum())
-        delay = {
-            unit: float(faults[unit].sum()) / caught if caught else None
-            for unit in ("rows", "seconds")
-        }
+        delay = {unit: float(faults[unit].sum()) / caught if caught else None for unit in _DELAYS}
         return {
             "raised": int(self._classes["raised"].sum()),
-            "false": int(labelled["raised"][normal].sum()),
+            "false": int(calm["raised"].sum()),
+            "standing": float(calm["alarmed"].sum() / max(calm["readings"].sum(), 1)),
             "episodes": int(faults["episodes"].sum()),
             "detected": caught,
             "delay_rows": delay["rows"],
@@ -66,6 +66,8 @@ def _follow(
             counts["caught"] += 1
             counts["rows"] += stream["length"]
             counts["seconds"] += (reading["time"] - stream["since"]) / 1e6
+        counts["readings"] += 1
+        counts["alarmed"] += alarming[at]
         counts["raised"] += alarming[at] and not stream["alarming"]
         stream["alarming"] = alarming[at]
         stream["length"] += 1

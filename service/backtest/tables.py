@@ -61,8 +61,18 @@ def _alarms(ours: list[Summary]) -> Table:
         shares = (_shown(one[key], ".2%") for key in ("novel", "undecided"))
         counts = (f"{alarms[key]:,}" for key in ("raised", "false"))
         caught = f"{alarms['detected']:,} of {alarms['episodes']:,}"
-        rows.append([one["name"], *shares, *counts, caught, delay])
-    header = ["", "novel", "no action", "alarms", "false", "detected", "mean delay"]
+        standing = _shown(alarms["standing"], ".2%")
+        rows.append([one["name"], *shares, *counts, standing, caught, delay])
+    header = [
+        "",
+        "novel",
+        "no action",
+        "alarms",
+        "false",
+        "on when normal",
+        "detected",
+        "mean delay",
+    ]
     normal = " or ".join(ours[0]["alarms"]["normal"]) or "no class"
     return Table(f"Alarms, with {normal} as normal", header, rows)
 

@@ -16,6 +16,7 @@ from bayestream.service.journal import Events
 from bayestream.service.learner import Learner
 from bayestream.service.learner.arrays import with_room
 from bayestream.service.learner.decisions import Decisions
+from bayestream.service.learner.models import REASONS
 from bayestream.service.learner.roster import MAX_CLASSES
 
 log = logging.getLogger(__name__)
@@ -103,7 +104,9 @@ class Trial:
         return Loss(tuple(actions), worst, tuple(sorted(p for p in by_class if p[1] != worst)))
 
     def _answers(self, decisions: Decisions, losses: Ints) -> Answers:
-        own = decisions.probabilities[:, :MAX_CLASSES]
+        # A tie between the declared classes, before any label, is no more than a baseline has.
+        informed = (decisions.learned > 0) | (decisions.reason != REASONS.index("no_model"))
+        own = decisions.probabilities[:, :MAX_CLASSES] * informed[:, None]
         width = own.shape[1]
         known = np.arange(width) < decisions.classes[:, None]
         numbers = self._terms["classes"][decisions.model, :width].astype(np.intp)

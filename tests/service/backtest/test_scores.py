@@ -27,9 +27,13 @@ def decided_by_the_service(plant, delay, config):
     return service.decisions
 
 
+def probabilities(decision):
+    return decision["probabilities"] if decision["learned"] else {}
+
+
 def charge(decision, truth, table):
     """The action that counts, and its loss."""
-    chances = decision["probabilities"]
+    chances = probabilities(decision)
     if not table:
         action = decision["action"] or max(chances, key=chances.get, default="(none)")
         return action, action != truth
@@ -39,6 +43,8 @@ def charge(decision, truth, table):
         return row.get(label, max(row.values())) if isinstance(row, dict) else row
 
     def risk(action):
+        if not chances:
+            return loss(action, "the worst")
         return sum(loss(action, label) * chance for label, chance in chances.items())
 
     action = decision["action"] or min(table, key=risk)
@@ -54,7 +60,7 @@ def test_they_are_those_of_the_services_decisions(backtest, plant, delay, config
     decisions = decided_by_the_service(plant, delay, settings)
     rows, confusion, log_loss, bins = [], Counter(), metrics.CrossEntropy(), np.zeros((10, 2))
     for decision, reading in zip(decisions, plant, strict=True):
-        truth, chances = reading["label"], decision["probabilities"]
+        truth, chances = reading["label"], probabilities(decision)
         own = settings.get("streams", {}).get(reading["stream"], {})
         action, loss = charge(decision, truth, own.get("loss", settings.get("loss")))
         hit = max(chances, key=chances.get, default=None) == truth
@@ -150,6 +156,7 @@ def test_alarms_and_their_delay(backtest, loss):
         "normal": ["ok"],
         "raised": 2,
         "false": 1,
+        "standing": pytest.approx((19 + 2 + 19) / 706),
         "episodes": 2,
         "detected": 1,
         "delay_rows": 4,
