@@ -1,4 +1,4 @@
-"""What comes in, in our own form. It is a TypedDict because a model costs twice as much to make."""
+"""What comes in, in our own form. Intake validates a batch's messages a field at a time."""
 
 from typing import Annotated, Any
 
@@ -45,8 +45,5 @@ with_config(ConfigDict(extra="allow"))(Observation)
 
 FIELDS = frozenset(Observation.__annotations__)
 
-Record = Annotated[
-    Observation | Annotated[list[Observation], Field(fail_fast=True)],
-    Field(union_mode="left_to_right"),
-]
+Record = Observation | list[Observation]
 """One Kafka record, or one line of a file: a message, or a pack of them."""

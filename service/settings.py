@@ -1,6 +1,8 @@
 """Reading the configuration from its file, the environment and flags, in rising precedence."""
 
+import re
 import tomllib
+import unicodedata
 from collections.abc import Mapping
 from difflib import get_close_matches
 from pathlib import Path
@@ -34,11 +36,18 @@ def load_config(path: Path | None = None, **flags: Mapping[str, object]) -> Conf
 
 def _read_file(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text("utf-8-sig"))
+        return tomllib.loads(text := path.read_text("utf-8-sig"))
     except UnicodeDecodeError:
         raise UserError(f"{path} is not UTF-8: save it in that encoding") from None
     except tomllib.TOMLDecodeError as error:
-        raise UserError(f"{path} is not valid TOML: {error}") from None
+        raise UserError(f"{path} is not valid TOML: {error}{_lookalike(text, error)}") from None
+
+
+def _lookalike(text: str, error: tomllib.TOMLDecodeError) -> str:
+    """Word processors put in spaces and quotes that only look like the plain ones."""
+    place = re.search(r"line (\d+), column (\d+)", str(error))
+    found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1] if place else ""
+    return "" if found.isascii() else f": it has a {unicodedata.name(found, 'stray character')}"
 
 
 def _read_environment() -> dict[str, Any]:

@@ -27,8 +27,9 @@ def init(
 
     settings = load_config(config, input=input_flags, kafka={"bootstrap_server": bootstrap_server})
     if source and not bootstrap_server and (not config or Path(source).exists()):
-        print(starter.for_file(Path(source), settings), end="")
+        toml = starter.for_file(Path(source), settings)
     elif settings.kafka.bootstrap_server:
-        print(starter.for_topic(source, settings), end="")
+        toml = starter.for_topic(source, settings)
     else:
         raise UserError("give a file that exists, or a topic and --bootstrap-server")
+    typer.echo(toml.encode(), nl=False)  # TOML is UTF-8, whatever the locale

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import chain
+from itertools import chain, repeat
 
 from bayestream.schemas.config import Config
 from bayestream.service.files.block import Batch, Block, UnreadableFile
@@ -35,9 +35,9 @@ class Delimited:
             if any(map(str.strip, row))
         }
         lines, rows = list(filled), list(filled.values())
-        self._names, self._width, body = find_heading(rows[:HEAD_ROWS], lines, config.input)
-        self._header = rows[body - 1] if body else None
-        self._header_line = lines[body - 1] if body else 0
+        self._names, self._width, header, body = find_heading(rows[:HEAD_ROWS], lines, config.input)
+        self._header = None if header is None else rows[header]
+        self._notes = _notes(lines, header, body)
         self._first_line = lines[body] if body < len(lines) else 0
         self._sample = [row for row in rows[body:] if len(row) == self._width][:SAMPLE_ROWS]
         if not self._sample:
@@ -50,10 +50,7 @@ class Delimited:
         usual = None if self.delimiter == ";" else "."
         sample = list(zip(*self._sample, strict=True))
         table = Table(source, self._config, self._names, sample, usual, live)
-        if self._names is None:
-            table.roles.notes.append("found no header, so columns go by their place (see --header)")
-        elif self._header_line > 1:
-            table.roles.notes.append(f"the header is line {self._header_line} (see --header)")
+        table.roles.notes += self._notes
         parse = partial(self._parse, table)
 
         waiting = Lines(self._first_line, [])
@@ -100,26 +97,32 @@ class Delimited:
 
     def _parse(self, table: Table, lines: Sequence[int], records: Sequence[str]) -> Batch:
         refusals: Refusals = {}
-        rows = self._regular_rows(records)
-        if rows is None:
+        cells = self._regular_cells(records)
+        if cells is None:
             lines, records, rows = self._irregular_rows(lines, records, refusals)
-        cells = list(chain.from_iterable(rows))
+            cells = list(chain.from_iterable(rows))
         columns = [cells[column :: self._width] for column in range(self._width)]
         return table.events(columns, lines, lambda row: as_bytes(records[row]), refusals)
 
-    def _regular_rows(self, records: Sequence[str]) -> list[list[str]] | None:
-        """All the rows at once, unless one of them needs a closer look."""
+    def _regular_cells(self, records: Sequence[str]) -> list[str] | None:
+        """The cells of all the rows at once, unless one of them needs a closer look."""
+        gaps, text = self._width - 1, self.delimiter.join(records)
+        repeats_header = self._header is not None and max(self._header, key=len) in text
+        if max(map(len, records)) > self._config.limits.message_bytes or "\ufeff" in text:
+            return None
+        if not ('"' in text or f"{self.delimiter} " in text or repeats_header):
+            # Splitting gives what the reader would, in a third of the time.
+            counts = list(map(str.count, records, repeat(self.delimiter)))
+            regular = counts.count(gaps) == len(records) and self.delimiter * gaps not in records
+            return text.split(self.delimiter) if regular else None
         try:
             rows = list(self._reader(records, strict=True))
         except csv.Error:
             return None
-        regular = (
-            list(map(len, rows)).count(self._width) == len(records)
-            and max(map(len, records)) <= self._config.limits.message_bytes
-            and [""] * self._width not in rows
-            and self._header not in rows
-        )
-        return rows if regular else None
+        regular = list(map(len, rows)).count(self._width) == len(records)
+        if not regular or [""] * self._width in rows or self._header in rows:
+            return None
+        return list(chain.from_iterable(rows))
 
     def _irregular_rows(
         self, lines: Sequence[int], records: Sequence[str], refusals: Refusals
@@ -147,3 +150,10 @@ class Delimited:
         if len(row) < self._width or any(map(str.strip, row[self._width :])):
             return Refusal(f"the row has {len(row)} cells, not {self._width}", "malformed")
         return None
+
+
+def _notes(lines: Sequence[int], header: int | None, body: int) -> list[str]:
+    if header is None:
+        return ["found no header, so columns go by their place (see --header)"]
+    notes = [f"the header is line {lines[header]} (see --header)"] * (header > 0)
+    return notes + [f"line {lines[body - 1]} is taken for units"] * (body > header + 1)

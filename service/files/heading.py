@@ -9,19 +9,22 @@ from typing import NamedTuple
 from bayestream.schemas.config.input import InputConfig
 from bayestream.service.files.block import UnreadableFile
 from bayestream.service.files.numbers import is_number
-from bayestream.service.intake.columns import is_blank
+from bayestream.service.intake.fields import is_blank
 
 HEAD_ROWS = 200
 """The header is looked for among this many rows."""
 
 _DELIMITERS = "\t;|, "  # the later, the likelier to be part of a cell
-_SNIFFED_LINES, _SNIFFED_LENGTH = 25, 500
+_SNIFFED_LINES, _SNIFFED_LENGTH = 15, 500
+_TYPED_ROWS = 15  # show which columns hold numbers
+_ROWS_OF_DATA = 3  # in a row, after which no header can come
 
 
 class Heading(NamedTuple):
     names: list[str] | None  # None if there is no header
     width: int
-    body: int  # the index of the first row after the header
+    header: int | None  # its index
+    body: int  # the index of the first row of data
 
 
 def find_delimiter(texts: Sequence[str]) -> str:
@@ -40,7 +43,7 @@ def find_heading(rows: list[list[str]], lines: Sequence[int], config: InputConfi
     """`rows` are the first that are not empty, and `lines` their numbers."""
     data = [row for row in rows if any(map(is_number, row))] or rows[1:]
     if not data:
-        raise UnreadableFile("it is neither JSON Lines nor a table with a row of numbers")
+        raise UnreadableFile("it has a single line, which is neither JSON nor a row of numbers")
     width = Counter(map(len, reversed(data))).most_common(1)[0][0]
     data = [row for row in data if len(row) == width]
 
@@ -51,29 +54,26 @@ def find_heading(rows: list[list[str]], lines: Sequence[int], config: InputConfi
     else:
         place = lines.index(config.header) if config.header else None
     if place is None:
-        return Heading(None, width, 0)
+        return Heading(None, width, None, 0)
     names = _fit(rows[place], data)
     if names is None:
         raise UnreadableFile(
             f"line {lines[place]} names {len(rows[place])} columns, and the rows have {width} "
             "cells: see --delimiter and --header, and put quotes around cells that hold a comma"
         )
-    return Heading(names, width, place + 1)
+    units = len(rows) > place + 2 and _holds_units(rows[place + 1], data)
+    return Heading(names, width, place, place + 1 + units)
 
 
 def _find_header(rows: list[list[str]], data: list[list[str]], label: str) -> int | None:
     """The row that names the label, or else the fullest with words where others have numbers."""
-    numeric = [
-        column
-        for column, cells in enumerate(zip(*data[-50:], strict=True))
-        if 2 * sum(map(is_number, cells)) > sum(not is_blank(cell) for cell in cells)
-    ]
+    numeric = _numeric_columns(data)
     scores: dict[int, tuple[bool, int, int]] = {}
     misfit, in_a_row = None, 0
     for place, row in enumerate(rows):
         names = _fit(row, data)
         words = [at for at, cell in enumerate(names or row) if _is_word(cell)]
-        over_numbers = len(set(numeric).intersection(words))
+        over_numbers = len(numeric.intersection(words))
         has_label = label.casefold() in (cell.strip().casefold() for cell in names or ())
         if names is None:
             misfit = place if 2 * len(words) > len(row) and not in_a_row else misfit
@@ -84,7 +84,19 @@ def _find_header(rows: list[list[str]], data: list[list[str]], label: str) -> in
     return max(scores, key=scores.__getitem__, default=misfit)
 
 
-_ROWS_OF_DATA = 3
+def _numeric_columns(data: list[list[str]]) -> set[int]:
+    return {
+        column
+        for column, cells in enumerate(zip(*data[-_TYPED_ROWS:], strict=True))
+        if 2 * sum(map(is_number, cells)) > sum(not is_blank(cell) for cell in cells)
+    }
+
+
+def _holds_units(row: list[str], data: list[list[str]]) -> bool:
+    """It has no number, and words only above the numbers, such as `°C, rpm`."""
+    words = {column for column, cell in enumerate(row) if cell.strip()}
+    units = {column for column in words if row[column].strip() == "-" or _is_word(row[column])}
+    return len(words) > 1 and words == units and words <= _numeric_columns(data)
 
 
 def _is_word(cell: str) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 
 from bayestream.schemas.config.input import InputConfig
 from bayestream.service.files.block import UnreadableFile
+from bayestream.service.files.dates import date_pattern
 from bayestream.service.files.numbers import is_number, read_numbers
 from bayestream.service.intake.fields import TIME_NAMES, bookkeeping, matches, running_count
 from bayestream.service.intake.refusal import Refusals, quoted
@@ -16,8 +17,12 @@ from bayestream.service.intake.times import UNSTATED, read_times
 
 log = logging.getLogger(__name__)
 
+_TEXTS_PER_NUMBER = 4  # with fewer, the column is a feature and its text makes dead letters
+
 ENOUGH_ROWS = 20
 """A pattern in fewer rows than this may be chance."""
+
+EARLIEST_LIKELY = 10**14  # µs, in 1973: smaller numbers are elapsed time, or a spreadsheet's days
 
 Sample = Sequence[Sequence[str]]  # [column][row]
 
@@ -29,6 +34,7 @@ class Roles:
     names: list[str]
     sample: Sample
     decimal: str
+    input: InputConfig  # with the pattern of the times, if one had to be found
     stream: list[int] = field(default_factory=list)
     time: list[int] = field(default_factory=list)
     id: int | None = None
@@ -92,21 +98,22 @@ def assign_roles(
     live: bool = False,
 ) -> Roles:
     """`named` says that the table has a header, and `live` that more rows could not be awaited."""
-    roles = Roles(names, sample, decimal)
+    roles = Roles(names, sample, decimal, config)
     roles.stream = [roles.require(name, "--stream") for name in config.stream]
     roles.time = [roles.require(name, "--time") for name in config.time]
     roles.id = roles.require(config.id, "--id") if config.id else None
     roles.label = roles.require(config.label, "--label") if config.label else None
-    _assign_by_name(roles, config)
+    _assign_by_name(roles)
     if not named and roles.label is None and not any(map(is_number, sample[-1])):
-        roles.label = _free(roles, "last", config)
+        roles.label = _free(roles, "last")
     if config.features:
-        _take_configured_features(roles, config)
+        _take_configured_features(roles)
     else:
-        _take_measurements(roles, config, live)
+        _take_measurements(roles, live)
     if not roles.features:
-        _expect_labels(roles, config)
-    _check_times(roles, config)
+        _expect_labels(roles)
+    if config.time and (fault := read_as_times(roles, roles.time, UNSTATED)):
+        raise UnreadableFile(fault)
     return roles
 
 
@@ -122,75 +129,76 @@ def _spare(roles: Roles) -> list[int]:
     return [column for column in range(len(roles.names)) if column not in taken]
 
 
-def _free(roles: Roles, name: str, config: InputConfig) -> int | None:
+def _free(roles: Roles, name: str) -> int | None:
     """The column of that name, unless the settings have another use for it."""
     column = roles.find(name)
     if column is None or column not in _spare(roles):
         return None
-    claimed = name in map(str.casefold, config.features)
-    return None if claimed or matches(roles.names[column], config.ignore) else column
+    claimed = name in map(str.casefold, roles.input.features)
+    return None if claimed or matches(roles.names[column], roles.input.ignore) else column
 
 
-def _assign_by_name(roles: Roles, config: InputConfig) -> None:
+def _assign_by_name(roles: Roles) -> None:
     if roles.label is None:
-        roles.label = _free(roles, "label", config)
-    if not roles.stream and (stream := _free(roles, "stream", config)) is not None:
+        roles.label = _free(roles, "label")
+    if not roles.stream and (stream := _free(roles, "stream")) is not None:
         roles.stream = [stream]
-    if roles.id is None and (column := _free(roles, "id", config)) is not None:
+    if roles.id is None and (column := _free(roles, "id")) is not None:
         # An id that keeps coming back names a device, and would make its readings look retried.
         ids = [cell for cell in roles.sample[column] if cell]
         roles.id = column if 2 * len(set(ids)) > len(ids) else None
     if not roles.time:
-        found = {name: _free(roles, name, config) for name in TIME_NAMES}
+        found = {name: _free(roles, name) for name in TIME_NAMES}
         choices = [[found["date"], found["time"]], *([column] for column in found.values())]
         for choice in choices:
             columns = [column for column in choice if column is not None]
-            if columns == choice and _time_fault(roles, columns, config) is None:
+            if columns == choice and read_as_times(roles, columns, EARLIEST_LIKELY) is None:
                 roles.time = columns
                 return
 
 
-def _time_fault(roles: Roles, columns: list[int], config: InputConfig) -> str | None:
-    """Why the columns are not times, if most of their rows are not."""
+def read_as_times(roles: Roles, columns: list[int], earliest: int) -> str | None:
+    """Notes the pattern that the columns need, or returns why most of their rows are no times."""
     cells = joined([roles.sample[column] for column in columns], " ")
     refusals: Refusals = {}
-    times = read_times("time", cells, config, refusals)
-    if len(refusals) > np.count_nonzero(times != UNSTATED):
-        return next(iter(refusals.values())).reason
-    return None
+    times = read_times(roles.listed(columns), cells, roles.input, refusals)
+    if len(refusals) <= np.count_nonzero(times != UNSTATED):
+        return "too early" if UNSTATED < times.max() < earliest else None
+    if not roles.input.time_format and (pattern := date_pattern(cells)):
+        roles.input = roles.input.model_copy(update={"time_format": pattern})
+        roles.notes.append(f'times are read as "{pattern}" (see --time-format)')
+        return None
+    return next(iter(refusals.values())).reason
 
 
-def _check_times(roles: Roles, config: InputConfig) -> None:
-    if config.time and (fault := _time_fault(roles, roles.time, config)):
-        raise UnreadableFile(fault)
-
-
-def _take_configured_features(roles: Roles, config: InputConfig) -> None:
+def _take_configured_features(roles: Roles) -> None:
     chosen = set()
-    for pattern in config.features:
+    for pattern in roles.input.features:
         found = {column for column, name in enumerate(roles.names) if matches(name, [pattern])}
         if not found:
             raise roles.lacks(pattern, "--feature")
         chosen |= found
     for column in _spare(roles):
-        if column in chosen and not matches(roles.names[column], config.ignore):
+        if column in chosen and not matches(roles.names[column], roles.input.ignore):
             roles.features.append(column)
         else:
             roles.left_out[column] = "not among the features that were chosen"
 
 
-def _take_measurements(roles: Roles, config: InputConfig, live: bool) -> None:
-    ignored = {roles.find(name) for name in config.ignore}
+def _take_measurements(roles: Roles, live: bool) -> None:
+    ignored = {roles.find(name) for name in roles.input.ignore}
     switches = set()
     for column in _spare(roles):
         name = roles.names[column]
         values, texts = read_numbers(roles.sample[column], roles.decimal)
         values = values[np.isfinite(values)]
-        if column in ignored or matches(name, config.ignore):
+        if column in ignored or matches(name, roles.input.ignore):
             roles.left_out[column] = "ignored"
         elif kind := bookkeeping(name):
             roles.left_out[column] = f"the name suggests {kind} ({_ADVICE[kind]})"
-        elif len(texts) > len(values) and not (live and len(roles.sample[column]) < ENOUGH_ROWS):
+        elif len(texts) > _TEXTS_PER_NUMBER * len(values) and not (
+            live and len(roles.sample[column]) < ENOUGH_ROWS
+        ):
             roles.left_out[column] = f"text, not numbers ({_ADVICE['text']})"
         elif len(values) >= ENOUGH_ROWS and (kind := running_count(values)):
             roles.left_out[column] = f"the values rise like {kind} ({_ADVICE[kind]})"
@@ -214,7 +222,7 @@ def _leave_out_other_labels(roles: Roles, switches: set[int]) -> None:
             roles.left_out[column] = "0 or 1 after the label, like more labels (see --feature)"
 
 
-def _expect_labels(roles: Roles, config: InputConfig) -> None:
+def _expect_labels(roles: Roles) -> None:
     """A table with no features can still hold labels, by id or for periods."""
     period = [column for name in ("from", "to") if (column := roles.find(name)) is not None]
     if roles.label is None or (len(period) < 2 and roles.id is None):

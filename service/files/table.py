@@ -16,6 +16,7 @@ from bayestream.service.files.roles import Sample, assign_roles, joined
 from bayestream.service.intake import observations
 from bayestream.service.intake.columns import Columns, layout_fault
 from bayestream.service.intake.refusal import Refusal, Refusals, not_a_number, quoted, too_long
+from bayestream.service.intake.spelling import Spelling
 from bayestream.service.journal import Source
 
 SAMPLE_ROWS = 1000
@@ -46,6 +47,10 @@ class Table:
         self._check_names()
         self._decimal_of(sample)
         self._announced = False
+        self._config = config.model_copy(update={"input": self.roles.input})
+        self._spelling = Spelling(config)
+        if self.roles.label is not None:
+            self._spelling.learn(dict(Counter(sample[self.roles.label]).most_common()))
 
     def events(
         self,
@@ -58,7 +63,7 @@ class Table:
         if not self._announced:
             self._announced = True
             self.roles.announce()
-        columns = Columns(self._config, lines)
+        columns = Columns(self._config, self._spelling, lines)
         columns.refusals.update(refusals or {})
         if lines:
             fill = self._fill_readings if self.roles.features else self._fill_labels
@@ -106,7 +111,9 @@ class Table:
 
     def _labels(self, columns: Columns, cells: Sample, column: int) -> list[str]:
         labels = self._texts(columns, cells, [column])
-        if self._decimal == "," and "," in "".join(labels):
+        distinct = dict.fromkeys(labels)
+        self._spelling.learn(distinct)
+        if self._decimal != "." and "," in "".join(distinct):
             return [_with_point(label) for label in labels]
         return labels
 

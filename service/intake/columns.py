@@ -1,6 +1,7 @@
 """Readings and labels as columns, whether they came as messages or as a table."""
 
-from collections.abc import Callable, Hashable, Sequence
+from bisect import bisect_right
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -8,16 +9,20 @@ import orjson
 from numpy.typing import NDArray
 
 from bayestream.schemas.config import Config
-from bayestream.schemas.names import MAX_NAME_LENGTH, class_name
+from bayestream.schemas.names import MAX_NAME_LENGTH
 from bayestream.schemas.observation import DEFAULT_STREAM
-from bayestream.service.intake.refusal import Refusal, Refusals, not_a_number, quoted, too_long
+from bayestream.service.intake.fields import is_blank
+from bayestream.service.intake.refusal import (
+    Refusal,
+    Refusals,
+    not_a_number,
+    quoted,
+    too_long,
+    too_many_features,
+)
+from bayestream.service.intake.spelling import Spelling
 from bayestream.service.intake.times import UNSTATED, read_times
 from bayestream.service.journal import EVENT, MAX_ENTRY_BYTES, NO_LABEL, Events, Source
-
-BLANKS = frozenset(
-    {"", "-", "--", "–", "—", "?", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "null", r"\n"}
-)
-"""How people and programs write that there is no value, in lower case."""
 
 MAX_LAYOUT_BYTES = MAX_ENTRY_BYTES - 50_000  # leaves room for the rest of one event
 
@@ -27,8 +32,11 @@ T = TypeVar("T", bound=Hashable)
 class Columns:
     """Builds `Events` a column at a time, and notes the rows that cannot be used."""
 
-    def __init__(self, config: Config, offsets: Sequence[int] | NDArray[np.int64]) -> None:
-        self._config = config
+    def __init__(
+        self, config: Config, spelling: Spelling, offsets: Sequence[int] | NDArray[np.int64]
+    ) -> None:
+        self._config, self._spell = config, spelling
+        self.most_features = config.limits.features
         self.rows = np.zeros(len(offsets), EVENT)
         self.rows["offset"] = offsets
         self.rows["label"] = NO_LABEL
@@ -38,11 +46,6 @@ class Columns:
         self._labels: list[str] = []
         self._layouts: list[tuple[str, ...]] = [()]
         self._values: NDArray[np.float64] = np.empty(0)
-
-    def refuse(self, chosen: NDArray[np.bool_], why: Callable[[int], Refusal]) -> None:
-        for row in np.flatnonzero(chosen).tolist():
-            if row not in self.refusals:
-                self.refusals[row] = why(row)
 
     def stream_of(self, row: int) -> str:
         return self._streams[int(self.rows["stream"][row])][:MAX_NAME_LENGTH]
@@ -54,11 +57,11 @@ class Columns:
             codes = merged[codes]
         self.rows["stream"], self._streams = codes, list(filter(None, names))
 
-    def set_labels(self, column: Sequence[str | bool | None]) -> None:
+    def set_labels(self, column: Sequence[Any]) -> None:
         codes, spellings = encode(column)
         known: dict[str, int] = {}
         renumbered = [
-            NO_LABEL if is_blank(label) else known.setdefault(class_name(label), len(known))
+            NO_LABEL if is_blank(label) else known.setdefault(self._spell(label), len(known))
             for label in spellings
         ]
         self.rows["label"], self._labels = np.array(renumbered)[codes], list(known)
@@ -83,6 +86,13 @@ class Columns:
         if self._config.input.missing:
             values[np.isin(values, self._config.input.missing)] = np.nan
 
+    def locate(self, places: list[int]) -> Iterator[tuple[int, str]]:
+        """The row and the feature of each of these values."""
+        starts, layouts = self.rows["start"].tolist(), self.rows["layout"].tolist()
+        for place in places:
+            row = bisect_right(starts, place) - 1
+            yield row, self._layouts[layouts[row]][place - starts[row]]
+
     def events(self, source: Source) -> Events:
         """The rows that were not refused."""
         events = Events(
@@ -93,8 +103,7 @@ class Columns:
         return events.take(np.delete(np.arange(len(events)), list(self.refusals)))
 
     def _check_layouts(self, codes: NDArray[np.intp]) -> None:
-        most = self._config.limits.features
-        faults = [layout_fault(layout, most) for layout in self._layouts]
+        faults = [layout_fault(layout, self.most_features) for layout in self._layouts]
         if any(faults):
             for row, code in enumerate(codes.tolist()):
                 if fault := faults[code]:
@@ -102,18 +111,10 @@ class Columns:
 
     def _check_values(self) -> None:
         infinite = np.isinf(self._values)
-        if not infinite.any():
-            return
-        places = np.flatnonzero(infinite)
-        rows = np.searchsorted(self.rows["start"], places, "right") - 1
-        for place, row in zip(places.tolist(), rows.tolist(), strict=True):
-            if row not in self.refusals:
-                name = self._layouts[self.rows["layout"][row]][place - self.rows["start"][row]]
-                self.refusals[row] = not_a_number(name, float(self._values[place]))
-
-
-def is_blank(value: object) -> bool:
-    return value is None or str(value).strip().lower() in BLANKS
+        if infinite.any():
+            places = np.flatnonzero(infinite).tolist()
+            for place, (row, name) in zip(places, self.locate(places), strict=True):
+                self.refusals.setdefault(row, not_a_number(name, float(self._values[place])))
 
 
 def encode(column: Sequence[T]) -> tuple[NDArray[np.intp], list[T]]:
@@ -133,7 +134,7 @@ def encode(column: Sequence[T]) -> tuple[NDArray[np.intp], list[T]]:
 
 def layout_fault(names: tuple[str, ...], most: int) -> Refusal | None:
     if len(names) > most:
-        return Refusal(f"features: {len(names)} is more than [limits] features, {most}", "limit")
+        return too_many_features(len(names), most)
     if "" in names:
         return Refusal("features: a feature has no name")
     if len("".join(names)) <= MAX_NAME_LENGTH:

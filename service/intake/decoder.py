@@ -1,4 +1,4 @@
-"""Records' bytes, to validated messages in our own form."""
+"""Records' bytes, to messages in our own form that are yet to be validated."""
 
 import json
 import re
@@ -6,16 +6,15 @@ from codecs import BOM_UTF8
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from pydantic import TypeAdapter, ValidationError
+import orjson
+from pydantic import ValidationError
 from pydantic_core import from_json, to_json
 
 from bayestream.schemas.config import Config
-from bayestream.schemas.observation import Observation, Record
 from bayestream.service.intake.formats import FORMATS
 from bayestream.service.intake.formats.base import Envelope
 from bayestream.service.intake.hints import binary_format, is_own_form
 from bayestream.service.intake.notices import Notices
-from bayestream.service.intake.observations import Message
 from bayestream.service.intake.refusal import Refusal, explain
 
 WHOLE = -1
@@ -24,8 +23,6 @@ WHOLE = -1
 Faults = dict[tuple[int, int], Refusal]
 """By record and item."""
 
-_read_record = TypeAdapter[Any](Record).validator.validate_json
-_validate = TypeAdapter(Observation).validator.validate_python
 _NEXT_ITEM = re.compile(r"[^\s,]")
 
 
@@ -42,32 +39,22 @@ class Decoder:
     def __init__(self, config: Config, notices: Notices) -> None:
         self._limits = config.limits
         self._format = FORMATS[config.input.message_format()](config.input, notices)
-        self._direct = config.input.message_format() == "bayestream" and not config.input.maps()
+        self._translates = config.input.maps() or config.input.message_format() != "bayestream"
 
-    def decode(self, records: Records, faults: Faults) -> list[Message | list[Message]]:
-        """Each record's message or pack. An item that has a fault is left empty.
-
-        Records are validated one by one, so that two broken ones cannot join into a valid one.
-        """
-        values: Sequence[Any] = records.values
-        decoded: list[Message | list[Message]] = []
-        direct = self._direct and max(map(len, filter(None, values)), default=0) <= (
-            self._limits.message_bytes
-        )
-        pending = map(_read_record, values)
-        while len(decoded) < len(values):
-            try:
-                if direct:
-                    decoded.extend(pending)  # keeps what came before a failure
-                    break
-            except ValidationError:
-                pass
-            decoded.append(self._decode_with_care(records, len(decoded), faults))
-        return decoded
+    def decode(self, records: Records, faults: Faults) -> list[Any]:
+        """Each record's message or pack. An item that has a fault is left empty."""
+        documents = self._parse_all(records.values, faults)
+        if self._translates and not self._format.leaves_alone(documents):
+            for index, document in enumerate(documents):
+                documents[index] = self._translated(document, records, index, faults)
+        return documents
 
     def originals(self, value: bytes) -> list[bytes]:
         """The bytes of each of a record's items. Those of a batch or a SenML pack are rewritten."""
-        document = from_json(value.removeprefix(BOM_UTF8))
+        try:
+            document = self._parse(value)
+        except Refusal:
+            return [value]
         parts = self._split(document)
         if parts is document:
             return _array_items(value.decode("utf-8-sig"))
@@ -91,9 +78,53 @@ class Decoder:
             f"the pack has {length} messages, and [limits] readings_per_record is {most}", "limit"
         )
 
-    def _decode_with_care(self, records: Records, index: int, faults: Faults) -> list[Message]:
+    def _parse_all(self, values: Sequence[Any], faults: Faults) -> list[Any]:
+        """One by one, which is as quick as joined, and cannot make two broken records valid."""
+        most = self._limits.message_bytes
+        short = values
+        if max(map(len, filter(None, values)), default=0) > most:
+            short = [value if value and len(value) <= most else b"" for value in values]
+        documents: list[Any] = []
+        pending = map(orjson.loads, short)
+        while len(documents) < len(values):
+            try:
+                documents.extend(pending)  # keeps what came before a failure
+            except orjson.JSONDecodeError:
+                documents.append(self._parse_or_note(values, len(documents), faults))
+        return documents
+
+    def _parse_or_note(self, values: Sequence[Any], index: int, faults: Faults) -> Any:
         try:
-            parts = self._split(self._parse(records.values[index]))
+            return self._parse(values[index])
+        except Refusal as refusal:
+            faults[index, WHOLE] = refusal.with_traceback(None)
+            return []
+
+    def _parse(self, value: bytes | None) -> Any:
+        """Slower than orjson, but reads the NaN that Python's producers write."""
+        if not value:
+            raise Refusal(f"the value is {'null' if value is None else 'empty'}", "malformed")
+        if len(value) > (most := self._limits.message_bytes):
+            raise Refusal(f"the message is longer than [limits] message_bytes, {most:d}", "limit")
+        try:
+            return from_json(value.removeprefix(BOM_UTF8))
+        except ValueError as error:
+            raise self._not_json(value, error) from None
+
+    def _not_json(self, value: bytes, error: ValueError) -> Refusal:
+        if "recursion limit" in str(error):
+            return self.too_deep()
+        if not value.startswith((b"{", b"[")) and (seems := binary_format(value)):
+            return Refusal(f"the value is not JSON: it seems to be {seems}", "malformed")
+        return Refusal(f"the value is not JSON in UTF-8: {error}", "malformed")
+
+    def _translated(self, document: Any, records: Records, index: int, faults: Faults) -> Any:
+        value = records.values[index] or b""
+        try:
+            could_be_deep = value.count(b"{") + value.count(b"[") > self._limits.nesting
+            if could_be_deep and self.is_too_deep(document):
+                raise self.too_deep()
+            parts = self._split(document)
         except (Refusal, ValidationError) as fault:
             faults[index, WHOLE] = _as_refusal(fault)
             return []
@@ -102,7 +133,7 @@ class Decoder:
         for item, part in enumerate(parts):
             try:
                 translate = self._format.adopt if _is_ours(part) else self._format.translate
-                messages.append(_validate(translate(part, envelope)))
+                messages.append(translate(part, envelope))
             except (Refusal, ValidationError) as fault:
                 faults[index, item] = _as_refusal(fault)
                 messages.append({})
@@ -117,30 +148,9 @@ class Decoder:
             raise self.long_pack(len(parts))
         return parts
 
-    def _parse(self, value: bytes | None) -> Any:
-        if not value:
-            raise Refusal(f"the value is {'null' if value is None else 'empty'}", "malformed")
-        if len(value) > (most := self._limits.message_bytes):
-            raise Refusal(f"the message is longer than [limits] message_bytes, {most:d}", "limit")
-        try:
-            document = from_json(value.removeprefix(BOM_UTF8))
-        except ValueError as error:
-            raise self._not_json(value, error) from None
-        could_be_deep = value.count(b"{") + value.count(b"[") > self._limits.nesting
-        if could_be_deep and self.is_too_deep(document):
-            raise self.too_deep()
-        return document
-
-    def _not_json(self, value: bytes, error: ValueError) -> Refusal:
-        if "recursion limit" in str(error):
-            return self.too_deep()
-        if not value.startswith((b"{", b"[")) and (seems := binary_format(value)):
-            return Refusal(f"the value is not JSON: it seems to be {seems}", "malformed")
-        return Refusal(f"the value is not JSON in UTF-8: {error}", "malformed")
-
 
 def _is_ours(part: Any) -> bool:
-    return isinstance(part, dict) and ("features" in part or "label" in part) and is_own_form(part)
+    return type(part) is dict and ("features" in part or "label" in part) and is_own_form(part)
 
 
 def _as_refusal(fault: Refusal | ValidationError) -> Refusal:
@@ -149,7 +159,7 @@ def _as_refusal(fault: Refusal | ValidationError) -> Refusal:
 
 
 def _children(inner: Any) -> Any:
-    return inner.values() if isinstance(inner, dict) else inner
+    return inner.values() if isinstance(inner, dict) else inner if isinstance(inner, list) else ()
 
 
 def _array_items(text: str) -> list[bytes]:

@@ -1,4 +1,4 @@
-"""Which of a plant's fields or columns are measurements."""
+"""Which of a plant's fields or columns are measurements, and which of their values are none."""
 
 import re
 from collections.abc import Sequence
@@ -9,6 +9,11 @@ from numpy.typing import NDArray
 
 TIME_NAMES = ("time", "timestamp", "datetime", "ts", "date")
 """Fields that hold the time unless another is configured, best first."""
+
+_BLANKS = frozenset(
+    {"", "-", "--", "–", "—", "?", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "null", r"\n"}
+)
+"""How people and programs write that there is no value, in lower case."""
 
 _YEAR_2001, _YEAR_2100 = 1e9, 4.1e9
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|#")
@@ -22,6 +27,10 @@ _BOOKKEEPING = {
         r"|(row|line|seq|sequence|record|sample|reading|message|msg|frame) (no|nr|num|number)"
     ),
 }
+
+
+def is_blank(value: object) -> bool:
+    return value is None or (isinstance(value, str) and value.strip().lower() in _BLANKS)
 
 
 @lru_cache(maxsize=4096)

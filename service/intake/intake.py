@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cache
-from itertools import chain
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
@@ -17,9 +17,12 @@ from bayestream.service.intake.columns import Columns
 from bayestream.service.intake.decoder import WHOLE, Decoder, Faults, Records
 from bayestream.service.intake.notices import Notices
 from bayestream.service.intake.observations import Message
-from bayestream.service.intake.refusal import quoted
+from bayestream.service.intake.refusal import not_an_object, quoted
+from bayestream.service.intake.spelling import Spelling
 from bayestream.service.intake.times import LATEST
 from bayestream.service.journal import Events, Source, shard_of
+
+_FEW_FIELDS = 16
 
 
 class Intake:
@@ -29,12 +32,13 @@ class Intake:
     >>> records = Records(values, keys=[None, None], offsets=[0, 1], timestamps=[0, 0])
     >>> events, rejected = Intake(Config()).take(Source("observations", 0), records, now=0)
     >>> events.streams, events.values, rejected[0].reason
-    (['pump-7'], array([71.2]), 'features: input should be a valid dictionary, not 7')
+    (['pump-7'], array([71.2]), 'features: 7 is not an object of names and numbers')
     """
 
     def __init__(self, config: Config) -> None:
         self._config = config
         self._notices = Notices()
+        self._spelling = Spelling(config)
         self._decoder = Decoder(config, self._notices)
         self._shards: dict[int, dict[str, int]] = {}  # by shard count, then stream
 
@@ -42,7 +46,9 @@ class Intake:
         """`now`, in µs, is every event's clock."""
         faults: Faults = {}
         messages, record, item = self._unpack(self._decoder.decode(records, faults), faults)
-        columns = Columns(self._config, np.asarray(records.offsets, np.int64)[record])
+        columns = Columns(
+            self._config, self._spelling, np.asarray(records.offsets, np.int64)[record]
+        )
         columns.rows["item"], columns.rows["clock"] = item, now
         if messages:
             fields = set[str]().union(*messages)
@@ -78,7 +84,7 @@ class Intake:
         self, decoded: list[Any], faults: Faults
     ) -> tuple[list[Message], NDArray[np.intp], NDArray[np.intp]]:
         """All the messages, with the record that each came in and its place there."""
-        if list not in set(map(type, decoded)):
+        if set(map(type, decoded)) <= {dict}:
             return decoded, np.arange(len(decoded)), np.zeros(len(decoded), np.intp)
         packs = [each if type(each) is list else [each] for each in decoded]
         lengths = np.fromiter(map(len, packs), np.intp, len(packs))
@@ -87,19 +93,28 @@ class Intake:
             packs[index], lengths[index] = [], 0
         record = np.repeat(np.arange(len(packs)), lengths)
         item = np.arange(len(record)) - (lengths.cumsum() - lengths)[record]
-        return list(chain.from_iterable(packs)), record, item
+        messages = list(chain.from_iterable(packs))
+        if not set(map(type, messages)) <= {dict}:
+            for row, message in enumerate(messages):
+                if type(message) is not dict:
+                    faults[int(record[row]), int(item[row])] = not_an_object(message)
+                    messages[row] = {}
+        return messages, record, item
 
     def _check_other_fields(
         self, messages: list[Message], fields: set[str], columns: Columns
     ) -> None:
         """A sender may add fields of its own, which only have to keep within the limits."""
-        for row, message in enumerate(messages):
-            for field in message.keys() - FIELDS:
-                if isinstance(message[field], dict | list) and self._decoder.is_too_deep(message):
-                    columns.refusals[row] = self._decoder.too_deep()
-                    break
+        others = fields - FIELDS
+        flat = len(others) <= _FEW_FIELDS and not any(
+            {dict, list}.intersection(map(type, map(dict.get, messages, repeat(field))))
+            for field in others
+        )
+        for row, message in enumerate([] if flat else messages):
+            if self._decoder.is_too_deep(message):
+                columns.refusals[row] = self._decoder.too_deep()
         if any("features" in message for message in messages):
-            for field in sorted(fields - FIELDS):
+            for field in sorted(others)[:_FEW_FIELDS]:
                 self._notices.say(f"field {quoted(field)} is not one of ours, and is ignored")
 
     def _dead_letters(

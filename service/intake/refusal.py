@@ -1,6 +1,9 @@
 """Why a message is set aside, in words that name the field and the cause."""
 
+import reprlib
+
 from pydantic import ValidationError
+from pydantic_core import ErrorDetails
 
 from bayestream.schemas.names import MAX_NAME_LENGTH
 from bayestream.schemas.rejected import Fault
@@ -27,7 +30,10 @@ def quoted(value: object) -> str:
     >>> print(quoted("warm\\x1b"), quoted(None))
     'warm\\x1b' null
     """
-    text = "null" if value is None else repr(value)
+    if isinstance(value, str):
+        text = repr(value[:_QUOTED_LENGTH])
+    else:
+        text = "null" if value is None else reprlib.repr(value)
     return text if len(text) <= _QUOTED_LENGTH else text[:_QUOTED_LENGTH] + "…"
 
 
@@ -39,14 +45,23 @@ def not_a_number(feature: str, value: object) -> Refusal:
     return Refusal(f"feature {quoted(feature)}: {quoted(value)} is not a finite number")
 
 
+def not_an_object(message: object) -> Refusal:
+    return Refusal(f"the message is {quoted(message)}, not a JSON object")
+
+
+def too_many_features(count: int, most: int) -> Refusal:
+    return Refusal(f"features: {count} is more than [limits] features, {most}", "limit")
+
+
 def explain(error: ValidationError) -> Refusal:
     fault = error.errors(include_url=False, include_context=False)[0]
-    place, cause = fault["loc"], fault["msg"].removeprefix("Value error, ")
-    if not place:
-        return Refusal(cause)
+    if not fault["loc"]:
+        return Refusal(fault["msg"].removeprefix("Value error, "))
+    return explain_fault(str(fault["loc"][0]), fault)
+
+
+def explain_fault(field: str, fault: ErrorDetails) -> Refusal:
     if fault["type"] == "string_too_long":
-        return too_long(str(place[0]))
-    if place[0] == "features" and len(place) > 1:
-        return not_a_number(str(place[1]), fault["input"])
+        return too_long(field)
     seen = "" if fault["type"] == "missing" else f", not {quoted(fault['input'])}"
-    return Refusal(f"{place[0]}: {cause[0].lower()}{cause[1:]}{seen}")
+    return Refusal(f"{field}: {fault['msg'][0].lower()}{fault['msg'][1:]}{seen}")

@@ -12,9 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayestream.schemas.config.input import InputConfig
+from bayestream.service.intake.fields import is_blank
 from bayestream.service.intake.refusal import Refusal, Refusals, quoted
 
-UNSTATED = np.iinfo(np.int64).min
+UNSTATED = -(2**63)
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -37,7 +38,7 @@ def read_times(
     times = np.full(len(column), UNSTATED)
     for row, value in enumerate(column):
         try:
-            if value is not None and value != "":
+            if not is_blank(value):
                 times[row] = read_time(value, config)
         except ValueError as error:
             refusals.setdefault(row, Refusal(f"{field}: {quoted(value)} {error}"))

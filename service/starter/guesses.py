@@ -10,24 +10,23 @@ from pydantic_core import from_json
 
 from bayestream.schemas.config.input import RECORD_KEY, InputConfig
 from bayestream.service.errors import UserError
-from bayestream.service.files.roles import ENOUGH_ROWS, Roles, assign_roles, joined
-from bayestream.service.intake.columns import is_blank
-from bayestream.service.intake.fields import bookkeeping, words
+from bayestream.service.files.roles import (
+    EARLIEST_LIKELY,
+    ENOUGH_ROWS,
+    Roles,
+    assign_roles,
+    read_as_times,
+)
+from bayestream.service.intake.fields import bookkeeping, is_blank, words
 from bayestream.service.intake.formats.mapped import flatten
 from bayestream.service.intake.hints import likely_format
-from bayestream.service.intake.refusal import Refusal, Refusals, quoted
-from bayestream.service.intake.times import read_times
+from bayestream.service.intake.refusal import Refusal
 
 _MOST_CLASSES = 20
 _LABEL_WORDS = re.compile(
     r"\b(label|class|target|fault|failure|anomaly|outcome|verdict|condition|status|state)\b|^y$"
 )
 _STREAM_WORDS = re.compile(r"\b(device|machine|sensor|asset|station|node|mote|topic)\b|\bid$")
-_TIME_FORMATS = [
-    f"{date}{clock}"
-    for date in ("%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%d-%b-%Y", "%d/%m/%y", "%m/%d/%y")
-    for clock in (" %H:%M:%S", " %H:%M", " %H:%M:%S.%f", " %I:%M:%S %p", " %I:%M %p", "")
-]
 
 
 class Setting(NamedTuple):
@@ -41,7 +40,7 @@ Settings = dict[str, Setting]
 
 def for_table(roles: Roles, config: InputConfig) -> Settings:
     settings = _given(config)
-    guesses = _guess_roles(roles, config)
+    guesses = _guess_roles(roles)
     chosen = {key: setting.value for key, setting in guesses.items() if setting.certain}
     if roles.label is not None:
         chosen["label"] = roles.names[roles.label]
@@ -51,6 +50,8 @@ def for_table(roles: Roles, config: InputConfig) -> Settings:
         names = [roles.names[column] for column in columns]
         if names and role != "period":
             settings[role] = Setting(names if role == "features" or names[1:] else names[0])
+    if roles.input.time_format:
+        settings["time_format"] = Setting(roles.input.time_format)
     if roles.left_out and roles.features:
         comment = f"left out: {roles.listed(list(roles.left_out))}"
         settings["features"] = settings["features"]._replace(comment=comment)
@@ -129,7 +130,7 @@ def _metrics(message: dict[str, Any]) -> list[dict[str, Any]]:
     return [each for each in batch if isinstance(each, dict)] if type(batch) is list else [message]
 
 
-def _guess_roles(roles: Roles, config: InputConfig) -> Settings:
+def _guess_roles(roles: Roles) -> Settings:
     guesses = {}
     spare = sorted([*roles.features, *roles.left_out])
     if not roles.stream and (streams := [at for at in roles.left_out if _names_streams(roles, at)]):
@@ -137,7 +138,7 @@ def _guess_roles(roles: Roles, config: InputConfig) -> Settings:
         spare.remove(streams[0])
     if roles.label is None:
         guesses["label"] = _guess_label(roles, spare)
-    if not roles.time and not config.time_format:
+    if not roles.time:
         guesses |= _guess_time(roles)
     return guesses
 
@@ -167,26 +168,12 @@ def _has_few_values(cells: Sequence[str]) -> bool:
 
 
 def _guess_time(roles: Roles) -> Settings:
-    """A column that is named like a time, with the pattern that reads it if it needs one."""
-    found = [at for at in roles.left_out if bookkeeping(roles.names[at]) == "a time"]
-    for columns in [found[:2]] * (len(found) > 1) + [[at] for at in found]:
-        names = [roles.names[at] for at in columns]
-        time = names if names[1:] else names[0]
-        cells = joined([roles.sample[at] for at in columns], " ")
-        if _reads(cells, None) and "uptime" not in words(names[0]):
-            return {"time": Setting(time)}
-        if fitting := [each for each in _TIME_FORMATS if _reads(cells[:1], each)]:
-            fitting = [each for each in fitting if _reads(cells, each)] or fitting
-            certain = len(fitting) == 1
-            doubt = "" if certain else f"or {quoted(fitting[1])}: the sample fits both"
-            return {
-                "time": Setting(time, certain=certain),
-                "time_format": Setting(fitting[0], doubt, certain),
-            }
+    """A column such as `sent_at`, which is the time only if the configuration says so."""
+    for column in roles.left_out:
+        name = roles.names[column]
+        if (
+            bookkeeping(name) == "a time"
+            and read_as_times(roles, [column], EARLIEST_LIKELY) is None
+        ):
+            return {"time": Setting(name)}
     return {}
-
-
-def _reads(cells: list[str], pattern: str | None) -> bool:
-    refusals: Refusals = {}
-    read_times("time", cells, InputConfig(time_format=pattern), refusals)
-    return not refusals

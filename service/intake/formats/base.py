@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping
 from functools import lru_cache
+from itertools import repeat
 from typing import Any, NamedTuple
 
 from bayestream.schemas.config.input import RECORD_KEY, InputConfig
 from bayestream.schemas.names import MAX_NAME_LENGTH
-from bayestream.service.intake.columns import is_blank
-from bayestream.service.intake.fields import bookkeeping, matches
+from bayestream.schemas.observation import FIELDS
+from bayestream.service.intake.fields import bookkeeping, is_blank, matches
 from bayestream.service.intake.notices import Notices
-from bayestream.service.intake.refusal import Refusal, quoted, too_long
+from bayestream.service.intake.refusal import Refusal, not_an_object, quoted, too_long
 
 _NEAR_SECONDS = 2 * 86_400
 _LEAST_TIMESTAMP = 1e9
@@ -28,6 +29,7 @@ class MessageFormat:
     def __init__(self, config: InputConfig, notices: Notices) -> None:
         self.config = config
         self.notices = notices
+        self._selects = bool(config.features or config.ignore)
         self._wanted = lru_cache(maxsize=4096)(self._is_wanted)
         self._measurement = lru_cache(maxsize=4096)(self._is_measurement)
 
@@ -43,9 +45,21 @@ class MessageFormat:
         if "stream" not in message and self.config.stream == (RECORD_KEY,):
             message["stream"] = self.stream({}, envelope)
         features = message.get("features")
-        if isinstance(features, dict) and not all(map(self._wanted, features)):
+        if self._selects and isinstance(features, dict) and not all(map(self._wanted, features)):
             message["features"] = {name: features[name] for name in filter(self._wanted, features)}
         return message
+
+    def leaves_alone(self, documents: list[Any]) -> bool:
+        """Whether a whole batch is of readings that `adopt` would not change, as `feed`'s are."""
+        if set(map(type, documents)) != {dict} or not FIELDS.issuperset(set().union(*documents)):
+            return False
+        features: list[Any] = list(map(dict.get, documents, repeat("features")))
+        names = set().union(*features) if set(map(type, features)) == {dict} else None
+        return (
+            names is not None
+            and all(len(name) <= MAX_NAME_LENGTH and self._wanted(name) for name in names)
+            and all(map(dict.__contains__, documents, repeat("stream")))
+        )
 
     def stream(self, fields: Mapping[str, Any], envelope: Envelope) -> str:
         """The configured fields' values. Without one, two machines could share a model."""
@@ -63,7 +77,7 @@ class MessageFormat:
             return {name: _or_null(fields[name]) for name in filter(self._wanted, fields)}
         features = {}
         for name, value in fields.items():
-            if isinstance(value, str) and (value := _number_or_text(value)) and type(value) is str:
+            if type(value) is str and type(value := _number_or_text(value)) is str:
                 self._leave_out(name, "it holds text")
             elif value and value > _LEAST_TIMESTAMP and _is_near(value, envelope.timestamp):
                 self._leave_out(name, "its value is the present time")
@@ -92,7 +106,7 @@ class MessageFormat:
 
 def as_object(part: Any) -> dict[str, Any]:
     if not isinstance(part, dict):
-        raise Refusal(f"the message is {quoted(part)}, not a JSON object")
+        raise not_an_object(part)
     return part
 
 

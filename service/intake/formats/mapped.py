@@ -1,6 +1,7 @@
 """Any flat or nested JSON, through the fields that `[input]` names."""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import Any
 
 from bayestream.schemas.names import MAX_NAME_LENGTH
@@ -9,21 +10,29 @@ from bayestream.service.intake.fields import TIME_NAMES
 from bayestream.service.intake.formats.base import Envelope, MessageFormat, as_object
 from bayestream.service.intake.refusal import Refusal, quoted, too_long
 
+_NESTING = frozenset({dict, list})
+_ROLES = FIELDS - {"features"}
+
 
 class MappedJson(MessageFormat):
+    @cached_property
+    def _not_features(self) -> frozenset[str]:
+        config = self.config
+        return FIELDS.union(config.stream, config.time, filter(None, (config.id, config.label)))
+
     def translate(self, part: Any, envelope: Envelope) -> dict[str, Any]:
         features = as_object(part).get("features")
         if not isinstance(features, dict):
-            return self.mapped(dict(flatten(part.items())), envelope)
+            flat = _NESTING.isdisjoint(map(type, part.values()))
+            return self.mapped(part if flat else dict(flatten(part.items())), envelope)
         fields = dict(flatten(item for item in part.items() if item[0] != "features"))
         return self.adopt(self._roles(fields, envelope) | {"features": features}, envelope)
 
     def mapped(self, fields: dict[str, Any], envelope: Envelope) -> dict[str, Any]:
         message = self._roles(fields, envelope)
-        for name in (*self.config.stream, *self.config.time, self.config.id, self.config.label):
-            fields.pop(name or "", None)
-        rest = {name: value for name, value in fields.items() if name not in FIELDS}
-        features = self.features(rest, envelope)
+        for name in self._not_features.intersection(fields):
+            del fields[name]
+        features = self.features(fields, envelope)
         if not _is_label(message, features):
             if not features:
                 raise Refusal("features: the message has none (see [input] features)")
@@ -33,7 +42,7 @@ class MappedJson(MessageFormat):
     def _roles(self, fields: dict[str, Any], envelope: Envelope) -> dict[str, Any]:
         """Each role from its configured field or, failing that, from the field of its name."""
         config = self.config
-        message = {role: fields[role] for role in FIELDS.intersection(fields) - {"features"}}
+        message = {role: fields[role] for role in _ROLES.intersection(fields)}
         if config.stream:
             message["stream"] = self.stream(fields, envelope)
         if "id" in config.stream:
@@ -42,11 +51,20 @@ class MappedJson(MessageFormat):
             message["id"] = fields[config.id]
         if config.label in fields:
             message["label"] = fields[config.label]
-        if times := [fields[name] for name in config.time if name in fields]:
+        names = config.time
+        if not names and (name := next(filter(fields.get, TIME_NAMES), None)):
+            names = (
+                ("date", name)
+                if name == "time" and fields.get("date") and _is_clock(fields[name])
+                else (name,)
+            )
+        if times := [fields.pop(name) for name in names if name in fields]:
             message["time"] = times[0] if len(times) == 1 else " ".join(map(str, times))
-        elif not config.time and (name := next(filter(fields.get, TIME_NAMES), None)):
-            message["time"] = fields.pop(name)
         return message
+
+
+def _is_clock(time: Any) -> bool:
+    return isinstance(time, str) and ":" in time[:3]
 
 
 def _is_label(message: dict[str, Any], features: dict[str, Any]) -> bool:
@@ -55,7 +73,7 @@ def _is_label(message: dict[str, Any], features: dict[str, Any]) -> bool:
     if "label" not in message or (features and message["label"] is None):
         return False
     # A sender with one schema for both kinds of message fills a label's features with null.
-    return not features or ("id" in message and set(features.values()) == {None})
+    return not features or ("id" in message and all(value is None for value in features.values()))
 
 
 def flatten(items: Iterable[tuple[Any, Any]], prefix: str = "") -> Iterator[tuple[str, Any]]:

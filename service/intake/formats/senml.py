@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from datetime import UTC, datetime
 from typing import Any
 
 from pydantic import ValidationError
@@ -41,12 +42,12 @@ class Senml(MessageFormat):
     def translate(self, part: Any, envelope: Envelope) -> dict[str, Any]:
         if not isinstance(part, Reading):
             SenmlRecord.model_validate(as_object(part))  # raises the fault that `split` found
+            raise Refusal("a SenML record cannot share a pack with messages in our own form")
         message: dict[str, Any] = {"stream": part.stream}
         if self.config.stream:
             message["stream"] = self.stream({"bn": part.stream}, envelope)
         if part.time:
-            now = envelope.timestamp / 1000 if part.time < _RELATIVE_BELOW else 0
-            message["time"] = round(now + part.time, 6)
+            message["time"] = _moment(part.time, envelope)
         values = {name: _value(record) for name, record in part.measured.items()}
         for role, name in (("id", self.config.id), ("label", self.config.label)):
             if name in values:
@@ -110,6 +111,14 @@ def _names(record: SenmlRecord) -> tuple[str, str]:
         if record.n:
             return DEFAULT_STREAM, name
     return name.rstrip(":/") or name, record.u or record.bu or "value"
+
+
+def _moment(time: float, envelope: Envelope) -> str:
+    now = envelope.timestamp / 1000 if time < _RELATIVE_BELOW else 0
+    try:
+        return datetime.fromtimestamp(now + time, UTC).isoformat()
+    except (ValueError, OverflowError, OSError):
+        raise Refusal(f"t: {time:g} seconds is not between the years 1 and 9999") from None
 
 
 def _value(record: SenmlRecord) -> float | str | None:
