@@ -1,5 +1,6 @@
 """Parquet. Its columns are read as text, so that it follows the same rules as CSV."""
 
+import os
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import chain
@@ -14,10 +15,12 @@ from bayestream.service.files.block import Batch, Block, UnreadableFile
 from bayestream.service.files.table import SAMPLE_ROWS, Table
 from bayestream.service.journal import Source
 
+SIGNATURE = b"PAR1"
+
 Row = tuple[str, ...]
 
 
-def read_parquet_blocks(path: Path, source: Source, config: Config) -> Iterator[Block]:
+def read_blocks(path: Path, source: Source, config: Config) -> Iterator[Block]:
     """Rows are numbered from 1, in place of lines."""
     batches = _batches(path)
     names, sample = next(batches, ([], []))
@@ -41,11 +44,17 @@ def _parse(table: Table, lines: Sequence[int], rows: Sequence[Row]) -> Batch:
 
 
 def _batches(path: Path) -> Iterator[tuple[list[str], list[Row]]]:
+    with path.open("rb") as file:
+        file.seek(-len(SIGNATURE), os.SEEK_END)
+        if file.read() != SIGNATURE:
+            raise UnreadableFile("it is Parquet that is cut short, or still being written")
     try:
         for batch in read_parquet(path):
             if batch.num_rows:
                 yield batch.column_names, list(zip(*map(_as_text, batch.columns), strict=True))
-    except Exception as error:  # the library raises nothing narrower
+    except (KeyboardInterrupt, GeneratorExit):
+        raise
+    except BaseException as error:  # the library panics on damage, which is no Exception
         raise UnreadableFile(f"it cannot be read as Parquet: {error}") from None
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from bayestream.schemas.config import Config
+from bayestream.service.files import parquet
 from bayestream.service.files.block import Batch, Block, UnreadableFile
 from bayestream.service.files.delimited import Delimited
 from bayestream.service.files.heading import HEAD_ROWS
@@ -20,7 +21,6 @@ from bayestream.service.files.roles import ENOUGH_ROWS
 from bayestream.service.files.table import SAMPLE_ROWS
 from bayestream.service.journal import Source
 
-_PARQUET = b"PAR1"
 _UNREADABLE = {
     b"PK\x03\x04": "a zip archive or an Excel workbook: unpack it, or save the sheet as CSV",
     b"\xd0\xcf\x11\xe0": "an Excel workbook: save the sheet as CSV",
@@ -72,13 +72,11 @@ class Input:
         for signature, kind in _UNREADABLE.items():
             if start.startswith(signature):
                 raise UnreadableFile(f"it is {kind}")
-        if not start.startswith(_PARQUET) or start[4:8].decode("latin-1").isprintable():
+        if not start.startswith(parquet.SIGNATURE) or start[4:8].decode("latin-1").isprintable():
             return self._text_blocks(read_lines(read_chunks(stream, idle), self._config))
         if self.live or self._path is None:
             raise UnreadableFile("Parquet cannot come through a pipe: give the file's name")
-        from bayestream.service.files.parquet import read_parquet_blocks
-
-        return read_parquet_blocks(self._path, self.source, self._config)
+        return parquet.read_blocks(self._path, self.source, self._config)
 
     def _text_blocks(self, batches: Iterator[Lines]) -> Iterator[Block]:
         """Reads ahead to tell the kind: on a pipe, no further than it must."""

@@ -127,9 +127,10 @@ def test_parquet(tmp_path):
     }
     write_parquet(Table.from_pydict(columns), path := tmp_path / "data")
     assert read_path(path) == (EXPECTED, [])
-    path.write_bytes(path.read_bytes()[:-20])
-    with pytest.raises(UserError, match="Parquet"):
-        read_path(path)
+    for damaged in (whole := path.read_bytes())[:-20], whole[:-40] + whole[-8:]:
+        path.write_bytes(damaged)
+        with pytest.raises(UserError, match="Parquet"):
+            read_path(path)
 
 
 @pytest.mark.usefixtures("any_chunks")
