@@ -1,6 +1,5 @@
 """The densities that a posterior message describes, for one or two features."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,20 +8,13 @@ from numpy.typing import NDArray
 from scipy import stats
 
 from bayestream.schemas.posterior import Grid, Posterior, Predictive
+from bayestream.service.theory.posteriors import LIKELIHOODS, predictive_of
 
 Array = NDArray[np.float64]
 Points = tuple[Array, Array]
 
 _SPREADS = 4.0  # to either side of a Gaussian's centre
 _THINNEST = 1e-6  # the spread, against its location, drawn for a feature that has never varied
-
-_LIKELIHOODS: dict[str | None, Callable[[Array], Any]] = {
-    "uniform": lambda theta: stats.uniform(0, theta),
-    "exponential": lambda theta: stats.expon(scale=1 / theta),
-    "rayleigh": lambda theta: stats.rayleigh(scale=theta),
-    "poisson": stats.poisson,
-    "bernoulli": stats.bernoulli,
-}
 
 
 @dataclass(frozen=True)
@@ -45,17 +37,16 @@ class GaussianDensities:
         return parameter.mean + scale * standard, stats.t.pdf(standard, self._dof) / scale
 
     def log_predictive(self, at: dict[str, Array]) -> Array:
-        marginals = [self._marginal(feature) for feature in at]
-        standard = np.broadcast_arrays(
-            *((x - centre) / unit for x, (centre, unit) in zip(at.values(), marginals, strict=True))
-        )
-        if len(at) == 1 or self.predictive.form == "independent_t":
-            density = stats.t.logpdf(standard, self._dof).sum(axis=0)
-        else:
-            rho = self._correlation(*at)
-            shape = stats.multivariate_t(shape=[[1, rho], [rho, 1]], df=self._dof)
-            density = shape.logpdf(np.stack(standard, axis=-1))
-        return np.asarray(density - sum(np.log(unit) for _, unit in marginals))
+        location, spread = np.transpose([self._marginal(feature) for feature in at])
+        correlation = np.where(np.eye(len(at)), 1.0, self._correlation(*at) if len(at) > 1 else 0)
+        scale = correlation * np.outer(spread, spread)
+        marginal = {
+            "location": location.tolist(),
+            "spread": spread.tolist(),
+            "scale": scale.tolist(),
+        }
+        points = np.stack(np.broadcast_arrays(*at.values()), axis=-1)
+        return _log_density(self.posterior, points, predictive=dict(self.predictive) | marginal)
 
     def outline(self, x: str, y: str) -> Points | None:
         (centre_x, unit_x), (centre_y, unit_y) = self._marginal(x), self._marginal(y)
@@ -92,7 +83,7 @@ class GridDensities:
     grids: dict[str, Grid]
 
     def knows(self, feature: str) -> bool:
-        drawable = self.posterior.likelihood in _LIKELIHOODS
+        drawable = self.posterior.likelihood in LIKELIHOODS
         return drawable and feature in self.grids and bool(self.grids[feature].theta)
 
     def extent(self, feature: str) -> tuple[float, float]:
@@ -103,21 +94,26 @@ class GridDensities:
         return np.array(self.grids[feature].theta), np.array(self.grids[feature].density)
 
     def log_predictive(self, at: dict[str, Array]) -> Array:
-        return np.asarray(sum(np.log(self._predictive(feature, x)) for feature, x in at.items()))
+        discrete = isinstance(self._likelihood(np.array(0.5)).dist, stats.rv_discrete)
+        total = np.zeros(())
+        for feature, x in at.items():  # which are independent
+            points = (x.round() if discrete else x)[..., None]
+            total = total + _log_density(
+                self.posterior, points, grid={feature: self.grids[feature]}
+            )
+        return total
 
     def outline(self, x: str, y: str) -> None:
         return None
 
     def _likelihood(self, theta: Array) -> Any:
-        return _LIKELIHOODS[self.posterior.likelihood](theta)
+        return LIKELIHOODS[self.posterior.likelihood](theta)
 
-    def _predictive(self, feature: str, x: Array) -> Array:
-        theta, density = self.of_parameter(feature)
-        given, x = self._likelihood(theta), x[..., None]
-        discrete = isinstance(given.dist, stats.rv_discrete)
-        likelihood = np.nan_to_num(given.pmf(x.round()) if discrete else given.pdf(x))
-        # p(x|D) = ∫ p(x|θ) p(θ|D) dθ
-        return np.asarray(np.trapezoid(likelihood * density, theta))
+
+def _log_density(posterior: Posterior, points: Array, **marginal: object) -> Array:
+    """The last axis of `points` is the features that `marginal` has kept."""
+    density = predictive_of(dict(posterior) | marginal)
+    return np.reshape(density.logpdf(points.reshape(-1, points.shape[-1])), points.shape[:-1])
 
 
 Densities = GaussianDensities | GridDensities

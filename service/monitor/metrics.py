@@ -49,7 +49,9 @@ class Metrics:
         yield _gauge("streams", "Streams, by convergence status.", statuses, "status")
         yield _gauge("alarming_streams", "Streams with a sustained alarm.", census["alarming"])
         yield _gauge("silent_streams", "Streams that have fallen silent.", census["silent"])
-        yield _gauge("monitor_delay_seconds", "A summary's wait for the budget.", self._streams.lane.delay())
+        yield _gauge(
+            "monitor_delay_seconds", "A summary's wait for the budget.", self._streams.lane.delay()
+        )
 
 
 Values = float | Mapping[str, float]
