@@ -1,13 +1,16 @@
 """bayestream dashboard"""
 
+import re
 from typing import Annotated
 
 import typer
 
 from bayestream.service.cli.options import BootstrapServer, ConfigArgument
 from bayestream.service.cli.stopping import until_stopped
+from bayestream.service.errors import UserError
 
 DEFAULT_PORT = 8050
+_HOST_NAME = r"\*|(\*\.)?[\w.-]+|\[[\da-fA-F:.]+\]"
 
 
 def dashboard(
@@ -21,6 +24,9 @@ def dashboard(
     ] = None,
 ) -> None:
     """Serve a live view of every stream, and its JSON API."""
+    for name in allow_host or ():
+        if not re.fullmatch(_HOST_NAME, name):
+            raise UserError(f"--allow-host takes a name with no scheme or port, not {name!r}")
     with until_stopped():
         from bayestream.service.dashboard.fleet import Fleet
         from bayestream.service.dashboard.following import follow
@@ -32,5 +38,7 @@ def dashboard(
         fleet = Fleet()
         with serving(fleet, listen(host, port), allow_host or ()) as url:
             typer.echo(f"dashboard: {url}", err=True)
+            if host != "127.0.0.1" and not allow_host:
+                typer.echo("to reach it by another name or address, add --allow-host", err=True)
             for _ in follow(settings, fleet):
                 pass

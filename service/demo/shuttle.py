@@ -8,7 +8,7 @@ from bayestream.service.demo.scene import Moment, Scene
 
 _READINGS_A_MOMENT = 40
 _LOSS = {
-    "carry_on": {"normal": 0, "anomaly": 100},
+    "fly": {"normal": 0, "anomaly": 100},
     "abort": {"normal": 20, "anomaly": 0},
     "check": 2,
 }

@@ -25,7 +25,7 @@ class Story:
         for letter in reversed(self._fleet.overview().rejected):
             if letter.time > self._rejected_until:
                 self._rejected_until = letter.time
-                yield plain(f"A message is set aside: {letter.reason}", "dim")
+                yield plain(f"Set aside: {letter.reason}", "dim")
 
 
 def _changes(before: StreamRow, row: StreamRow) -> Iterator[Text]:
