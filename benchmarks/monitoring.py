@@ -10,6 +10,8 @@ from functools import partial
 from statistics import median
 from unittest.mock import patch
 
+import psutil
+
 from bayestream.schemas.config import Config
 from bayestream.service.dashboard.fleet import Fleet
 from bayestream.service.dashboard.server import serving
@@ -64,7 +66,8 @@ def api(readings: int, repeats: int) -> None:
     for streams in (10_000, 100_000):
         records, fleet = _fleet_records(streams), Fleet()
         loading = _seconds(partial(fleet.absorb, records))
-        print(f"{streams:,} streams: loaded in {loading:.1f} s", flush=True)
+        held = psutil.Process().memory_info().rss / 2**20
+        print(f"{streams:,} streams: loaded in {loading:.1f} s, {held:,.0f} MiB in all", flush=True)
         with serving(fleet, listen("127.0.0.1", 0)) as url:
             for question in QUESTIONS:
                 ask = partial(_ask, f"{url}/api/{question}")
@@ -117,7 +120,7 @@ def _rate(address: str, records: list[workloads.Record], **environment: str) -> 
         return track.rate(records)
 
 
-def _fleet_records(streams: int) -> list[tuple[bytes, bytes | None]]:
+def _fleet_records(streams: int) -> Iterator[tuple[bytes, bytes | None]]:
     """The records of one well-taught stream, under as many names."""
     config = Config()
     learner, monitor = Learner(config.learner()), Monitor(config, "benchmark")
@@ -126,11 +129,11 @@ def _fleet_records(streams: int) -> list[tuple[bytes, bytes | None]]:
         for _, events in poll:
             monitor.observe(0, learner.apply(events))
     own = dict(monitor.due(0) + monitor.due(2))
-    return [
+    return (
         (key.replace(b"/s0", b"/s%d" % at), value and value.replace(b'"s0"', b'"s%d"' % at))
         for at in range(streams)
         for key, value in own.items()
-    ]
+    )
 
 
 def _ask(url: str) -> None:

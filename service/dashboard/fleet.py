@@ -2,7 +2,6 @@
 
 import heapq
 import logging
-import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
@@ -10,6 +9,7 @@ from functools import cache
 from threading import Lock
 from typing import Any, TypeVar, get_args
 
+import zstandard
 from pydantic import ValidationError
 
 from bayestream.schemas.dashboard import (
@@ -136,7 +136,8 @@ class Fleet:
         elif not value:
             self._details.pop((kind, name), None)
         elif kind in ("model", "decisions"):
-            self._details[kind, name] = zlib.compress(value, 1)
+            # Copied, because the result keeps a buffer as large as the input.
+            self._details[kind, name] = bytes(memoryview(zstandard.compress(value, 1)))
         elif kind == "worker":
             self._workers.hear(Heartbeat.model_validate_json(value))
         elif kind == "rejected":
@@ -172,7 +173,7 @@ class Fleet:
     def _read(self, shape: type[Detail], kind: str, name: str) -> Detail | None:
         stored = self._details.get((kind, name))
         try:
-            return shape.model_validate_json(zlib.decompress(stored)) if stored else None
+            return shape.model_validate_json(zstandard.decompress(stored)) if stored else None
         except ValidationError:
             self._skip(kind)
             return None
