@@ -3,7 +3,7 @@
 from collections import OrderedDict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import compress
+from itertools import compress, filterfalse
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,11 +29,10 @@ class Names:
         return len(self.names)
 
     def numbers(self, names: Sequence[str]) -> list[int]:
-        numbers = [self._numbers.setdefault(name, len(self._numbers)) for name in names]
-        for name, number in zip(names, numbers, strict=True):
-            if number == len(self.names):
-                self.names.append(name)
-        return numbers
+        for name in filterfalse(self._numbers.__contains__, names):
+            self._numbers[name] = len(self.names)
+            self.names.append(name)
+        return list(map(self._numbers.__getitem__, names))
 
 
 class Truth:

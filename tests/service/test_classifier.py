@@ -49,12 +49,33 @@ def test_importing_the_package_imports_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
-@pytest.mark.parametrize("settings", [{}, {"loss": PUMP_LOSS}])
-def test_it_ends_as_the_service_does(settings):
+def test_after_long_runs_of_one_label_it_does_not_stick_to_the_last():
+    rows = sorted(readings(4000), key=lambda row: row[1])
+    in_runs = [
+        row for at in range(0, 2000, 100) for row in rows[at : at + 100] + rows[::-1][at : at + 100]
+    ]
+    model, held_out = taught(in_runs), readings(1000, seed=1)
+    assert np.mean([model.predict_one(x) != y for x, y in held_out]) < 0.12
+
+
+def test_predicting_leaves_no_trace():
+    model = taught(readings())
+    twin = copy.deepcopy(model)
+    model.predict_many(np.zeros((0, 2)))
+    for x, _ in readings(seed=1):
+        model.predict_one({key: 5 * value for key, value in x.items()})
+    for x, y in readings(seed=2):
+        assert model.decide_one(x) == twin.decide_one(x)
+        model.learn_one(x, y)
+        twin.learn_one(x, y)
+
+
+@pytest.mark.parametrize("loss", [{}, PUMP_LOSS])
+def test_a_named_family_ends_as_the_service_does(loss):
     rows = readings(labels=("ok", "fault", "leak"))
-    service = Driver(**settings)
+    service = Driver(model={"family": "gaussian"}, loss=loss)
     service.send(*({"features": x, "label": y} for x, y in rows), {"features": {"a": 1, "b": 2}})
-    model = taught(rows, **settings)
+    model = taught(rows, family="gaussian", loss=loss)
     decision = model.decide_one({"a": 1, "b": 2})
     assert decision == {key: service.decisions[-1][key] for key in decision}
     assert (
