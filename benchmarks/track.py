@@ -66,6 +66,7 @@ class Track:
         last = [-1] * PARTITIONS
         for record, _ in self._await(len(records) * self._pack):
             last[record.partition()] = record.offset()
+        timeline.append((time.perf_counter(), self._ends()))  # had it only paused
         end = next(when for when, ends in timeline if all(map(int.__gt__, ends, last)))
         return len(records) * self._pack / (end - start)
 
@@ -161,6 +162,6 @@ class Track:
 
 
 def _has_settled(timeline: list[tuple[float, list[int]]], enough: int) -> bool:
-    """Posteriors have offsets too, so wait until no more than a trickle comes for a second."""
-    earlier, latest = sum(timeline[-50:][0][1]), sum(timeline[-1][1])
+    """Posteriors have offsets too, so wait until no more than a trickle comes for a while."""
+    earlier, latest = sum(timeline[-80:][0][1]), sum(timeline[-1][1])
     return earlier >= enough and latest - earlier < 5000

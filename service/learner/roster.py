@@ -23,6 +23,7 @@ MODEL = np.dtype(
         ("memo_per_class", "<i4"),
         ("assumed", "<i4"),  # the class of `[labels] unlabelled`, or NO_LABEL
         ("table", "<i4"),  # in `Roster.losses`, or ZERO_ONE
+        ("bounded", "?"),  # some class has a family that keeps a maximum
     ]
 )
 
@@ -123,6 +124,7 @@ class Roster:
             self.models.memo_per_class(model),
             assumed_class,
             self._loss_table(model),
+            False,
         )
         self._name(model)
 
@@ -158,6 +160,8 @@ class Roster:
         classes = tuple(self.models.classes(model))
         self.vocabularies = with_room(self.vocabularies, model + 1)
         self.vocabularies[model] = _vocabulary(classes, tuple(actions) if actions else None)
+        bounded = any(self.models.bounded(model, label) for label in range(len(classes)))
+        self.model_table["bounded"][model] = bounded
         self.most_classes = max(self.most_classes, len(classes))
 
     def _place(self, features: tuple[str, ...], columns: list[int]) -> int:

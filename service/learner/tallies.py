@@ -21,6 +21,7 @@ TALLY = np.dtype(
     [
         *((name, "<i8") for name in _COUNTS),
         ("last_time", "<i8"),
+        ("first_clock", "<i8"),
         ("last_clock", "<i8"),
         ("period_readings", "<i8"),  # that period labels were for
         ("period_covered", "<i8"),  # those of them that had not been thinned out
@@ -51,7 +52,8 @@ class Tally:
     unmatched_labels: int
     alarms: int  # times that the sustained action has risen
     last_time: int  # µs, of the latest reading
-    last_clock: int  # µs, when it came
+    first_clock: int  # µs, when the first reading came
+    last_clock: int  # µs, when the latest did
     scored: int
     alarming: bool
     actions: dict[str, int]
@@ -69,7 +71,8 @@ def describe(tally: np.void, counts: list[int], model: str, actions: tuple[str, 
     return Tally(
         model,
         **{
-            key: figures[key] for key in (*_COUNTS, "last_time", "last_clock", "scored", "alarming")
+            key: figures[key]
+            for key in (*_COUNTS, "last_time", "first_clock", "last_clock", "scored", "alarming")
         },
         actions={action: count for action, count in zip(actions, counts, strict=False) if count},
         sustained_action=None if sustained == NO_ACTION else actions[sustained],
@@ -108,6 +111,7 @@ def count_decisions(
         row, table = rows[index], tables[at]
         tally, counts = tallies[row["stream"]], action_counts[row["stream"]]
         tally["last_time"], tally["last_clock"] = row["time"], row["clock"]
+        tally["first_clock"] = tally["first_clock"] or row["clock"]
         tally["novel"] += memos[row["memo"] + NOVEL] != 0
         action = int(memos[row["memo"] + ACTION])
         if action != NO_ACTION:

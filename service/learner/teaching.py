@@ -53,8 +53,10 @@ class Teaching:
 
     def _let_go(self, rows: Rows) -> None:
         """Drops readings, after which they can be neither labelled nor corrected."""
-        learned = rows[self._recent.labellings["outcome"][rows] == Outcome.LEARNED]
-        for (model, label), own in self._by_class(learned).items():
+        learned = self._recent.labellings["outcome"][rows] == Outcome.LEARNED
+        models = self._roster.stream_models[self._recent.rows["stream"][rows]]
+        bounded = self._roster.model_table["bounded"][models]
+        for (model, label), own in self._by_class(rows[learned & bounded]).items():
             if self._models.bounded(model, label):
                 self._models.settle(model, label, self._features(model, own))
         self._recent.drop(rows)

@@ -8,7 +8,8 @@ from typing import Protocol
 from bayestream.schemas.config import Config
 from bayestream.service.errors import UserError
 from bayestream.service.journal import Command
-from bayestream.service.kafka import stored
+from bayestream.service.kafka import stored, topics
+from bayestream.service.kafka.cluster import Cluster
 from bayestream.service.learner import Learner
 from bayestream.service.state.folder import StateFolder
 
@@ -23,9 +24,11 @@ class Store(Protocol):
 class KafkaStore:
     """Changes go through the journal, so they cannot race a worker's checkpoint."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, create: bool) -> None:
         self._config = config
-        self.learners = list(stored.read_learners(config))
+        with Cluster(config.kafka) as cluster:
+            is_new = create and not topics.Store.find(cluster)
+        self.learners = [] if is_new else list(stored.read_learners(config))
 
     def submit(self, commands: Iterable[Command]) -> str:
         stored.submit(self._config, commands)
@@ -53,7 +56,7 @@ def open_store(config: Config, folder: Path | None, create: bool = False) -> Ite
         with StateFolder(folder) as locked:
             yield FolderStore(config, locked)
     elif config.kafka.bootstrap_server:
-        yield KafkaStore(config)
+        yield KafkaStore(config, create)
     else:
         raise UserError("say where the state is, with --state DIR or --bootstrap-server HOST:PORT")
 

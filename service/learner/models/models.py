@@ -203,7 +203,9 @@ class Models:
 
     def _steps(self, model: int, rows: Floats) -> tuple[Rows, Floats, Singles]:
         (count, width), classes = rows.shape, len(self._models[model].classes)
-        steps = np.array([(model, 0, width, classes, 0, -1, True, False, 0, -1)], STEP).repeat(count)
+        steps = np.array([(model, 0, width, classes, 0, -1, True, False, 0, -1)], STEP).repeat(
+            count
+        )
         if count > 1:
             steps["start"] = np.arange(count) * width
         memo = np.empty(2 + classes * self.memo_per_class(model), np.float32)
