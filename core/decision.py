@@ -38,7 +38,7 @@ class Counts(Record):
     unlabelled: float
     """Those still without a label."""
     shares: Floats = axes("classes")
-    """Σ t P(ω|xₜ) over them. Later readings weigh more, as a better model shared them out."""
+    """Σ t² P(ω|xₜ) over them. Later readings weigh more, as a better model shared them out."""
 
 
 @inner

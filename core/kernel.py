@@ -201,7 +201,7 @@ def _remember(
     counts.decided += shared_out
     counts.unlabelled += shared_out
     for c in range(classes):
-        notes[2 + classes + c] = counts.decided * chances[c] if shared_out else 0.0
+        notes[2 + classes + c] = counts.decided**2 * chances[c] if shared_out else 0.0
         counts.shares[c] += notes[2 + classes + c]
         for row in range(terms.memo - 1):
             notes[2 + (2 + row) * classes + c] = reading.memo[row, c]

@@ -4,8 +4,9 @@ NumPy sees a structured array. Compiled code sees a pointer with attributes, who
 their place and shape in a small header, so that one compilation serves models of every size.
 """
 
-from collections.abc import Callable, Mapping
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache, lru_cache, reduce
+from operator import getitem
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -70,14 +71,48 @@ def address(block: Block) -> int:
 
 
 def copy_fields(source: Block, target: Block) -> None:
-    """Copies the fields that both have, as far as both reach."""
-    if target.dtype.names is None:
-        common: Any = (*map(slice, map(min, source.shape, target.shape)), ...)
-        target[common] = source[common]
-        return
-    for name in target.dtype.names:
-        if name in (source.dtype.names or ()):
-            copy_fields(source[name], target[name])
+    """Copies the fields that both have, by name, as far as both reach."""
+    from_runs, to_runs, others = _copy_plan(source.dtype, target.dtype)
+    target.view(to_runs)[...] = source.view(from_runs)
+    for path in others:
+        old, new = reduce(getitem, path, source), reduce(getitem, path, target)
+        common: Any = (*map(slice, map(min, old.shape, new.shape)), ...)
+        new[common] = old[common]
+
+
+@lru_cache(maxsize=256)
+def _copy_plan(source: np.dtype[Any], target: np.dtype[Any]) -> tuple[Any, Any, list[Any]]:
+    """Fields that differ at most in their first axis are runs of bytes, which one step copies."""
+    olds, formats, starts, others = dict(_leaves(source)), [], [], []
+    for path, (new, to) in _leaves(target):
+        if path in olds:
+            old, start = olds[path]
+            if (old.base, old.shape[1:]) != (new.base, new.shape[1:]):
+                others.append(path)
+            elif size := min(old.itemsize, new.itemsize):
+                formats.append(f"V{size}")
+                starts.append((start, to))
+    names = list(map(str, range(len(formats))))
+    from_runs, to_runs = (
+        structure(names, formats, [pair[side] for pair in starts], whole.itemsize)
+        for side, whole in enumerate((source, target))
+    )
+    return from_runs, to_runs, others
+
+
+def _leaves(dtype: np.dtype[Any], path: tuple[str, ...] = (), offset: int = 0) -> Iterator[Any]:
+    if dtype.fields is None:
+        yield path, (dtype, offset)
+    for name, field in (dtype.fields or {}).items():
+        yield from _leaves(field[0], (*path, name), offset + field[1])
+
+
+def structure(
+    names: Iterable[str], formats: Iterable[Any], offsets: Iterable[int], size: int
+) -> np.dtype[Any]:
+    parts: Any = {"names": [*names], "formats": [*formats], "offsets": [*offsets], "itemsize": size}
+    dtype: np.dtype[Any] = np.dtype(parts)
+    return dtype
 
 
 class _Field(NamedTuple):
@@ -127,10 +162,9 @@ def _layout(record: type, sized: tuple[tuple[str, int], ...]) -> Layout:
         header.append(end)
         offsets[name] = end
         end += -(-formats[name].itemsize // 8) * 8
-    parts = {"names": [*formats], "formats": [*formats.values()], "offsets": [*offsets.values()]}
     inside.append((np.arange(len(header)), np.array(header, np.int64)))
     places, values = map(np.concatenate, zip(*inside, strict=True))
-    return Layout(np.dtype({**parts, "itemsize": end}), places, values)  # type: ignore[call-overload]
+    return Layout(structure(formats, formats.values(), offsets.values(), end), places, values)
 
 
 class Pointer(types.Type):  # type: ignore[misc]

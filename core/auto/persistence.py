@@ -10,6 +10,10 @@ from bayestream.core.record import Floats, Record, axes
 from bayestream.core.updater import Reading
 
 _AGES = 16
+_DOUBT = 10.0
+_WORTH_SAYING = 0.1
+SILENT = 2.0**-30
+"""A score that only marks the last label."""
 
 
 class Persistence(Record):
@@ -34,8 +38,9 @@ def score(persistence: Persistence, reading: Reading, out: Floats) -> int:
         return band
     if last < reading.classes:
         # P(ω) becomes ρ [ω = last] + (1 − ρ) P(ω)
-        rho = min(max(persistence.repeats[band] / (persistence.chances[band] + 1), 1e-9), 0.99)
-        out[last] = math.log1p(rho / (1 - rho) / max(reading.prior[last], 1e-9))
+        rho = min(max(persistence.repeats[band] / (persistence.chances[band] + _DOUBT), 0.0), 0.99)
+        odds = math.log1p(rho / (1 - rho) / max(reading.prior[last], 1e-9))
+        out[last] = odds if rho > _WORTH_SAYING else SILENT
         if reading.live:
             persistence.chances[band] += 1 - reading.prior[last]
     persistence.age += reading.live

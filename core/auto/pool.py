@@ -10,24 +10,29 @@ from bayestream.core.compiled import inner
 from bayestream.core.record import Floats, Record, axes
 from bayestream.core.updater import Reading
 
-TEXTBOOK, SHARED, RECENT, NEIGHBOURS, ADDITIVE, PERSISTENCE, PRIOR = range(7)
-_VOICES = PRIOR + 1
+TEXTBOOK, SHARED, RECENT, NEIGHBOURS, ADDITIVE, PRIOR, PERSISTENCE = range(7)
+VOICES = PERSISTENCE + 1
 _START = 0.2
 _RATE = 0.07
 _BOUND = 8.0
 """No member can speak against a class by more than this many nats."""
 _PROOF = 3.0
+_FEWEST = 50
 _MOST_FOR, _MOST_AGAINST = 100.0, 6.0
 """The evidence is capped, so that the choice can follow a change in the stream."""
 
 
 class Pool(Record):
-    change: Floats = axes(_VOICES)
+    change: Floats = axes(VOICES)
     """Each weight, less its starting value."""
-    gradients: Floats = axes(_VOICES)
+    gradients: Floats = axes(VOICES)
     """The sum of their squares."""
     evidence: float
     """ln P(labels|pool) − ln P(labels|textbook)."""
+    lessons: int
+
+
+class Ration(Record):
     taught: Floats = axes("classes")
 
 
@@ -44,25 +49,25 @@ def note(reading: Reading, member: int, scores: Floats) -> None:
 
 @inner
 def _start(voice: int) -> float:
-    return _START if voice < PERSISTENCE else 0.0
+    return _START if voice < PRIOR else 0.0
 
 
 @inner
-def combine(pool: Pool, reading: Reading, out: Floats) -> None:
-    """Σ wₘ sₘ(ω). Leaves each voice's sₘ in the rows of `reading.scores` after the first."""
+def combine(pool: Pool, reading: Reading, voices: int, out: Floats) -> None:
+    """Σ wₘ sₘ(ω) over the first `voices`. Leaves each sₘ in row m + 1 of `reading.scores`."""
     for c in range(reading.classes):
         out[c] = 0.0
-    for voice in range(_VOICES):
+    for voice in range(voices):
         weight, said = _start(voice) + pool.change[voice], reading.scores[1 + voice]
         for c in range(reading.classes):
             odds = reading.log_prior[c] if voice == PRIOR else reading.memo[voice, c]
-            said[c] = odds / (1 - odds / _BOUND) if voice < PERSISTENCE else odds
+            said[c] = odds / (1 - odds / _BOUND) if voice < PRIOR else odds
             out[c] += weight * said[c]
 
 
 @inner
 def trusted(pool: Pool) -> bool:
-    return pool.evidence > _PROOF
+    return pool.evidence > _PROOF and pool.lessons >= _FEWEST
 
 
 @inner
@@ -81,28 +86,29 @@ def softmax(scores: Floats, reading: Reading) -> None:
 
 
 @inner
-def takes(pool: Pool, reading: Reading) -> bool:
+def takes(ration: Ration, reading: Reading) -> bool:
     """Whether to learn from this label. Classes that people label more readily are rationed."""
     total = 0.0
     for c in range(reading.classes):
-        total += pool.taught[c]
-    fair = pool.taught[reading.label] <= 1.25 * reading.prior[reading.label] * total + 10
-    pool.taught[reading.label] += fair
+        total += ration.taught[c]
+    fair = ration.taught[reading.label] <= 1.25 * reading.prior[reading.label] * total + 10
+    ration.taught[reading.label] += fair
     return bool(fair)
 
 
 @inner
-def learn(pool: Pool, reading: Reading) -> None:
+def learn(pool: Pool, reading: Reading, voices: int) -> None:
     label, chances = reading.label, reading.scores[0]
     for c in range(reading.classes):
         chances[c] = reading.memo[TEXTBOOK, c]
     softmax(chances, reading)
     textbook = chances[label]
-    combine(pool, reading, chances)
+    combine(pool, reading, voices, chances)
     softmax(chances, reading)
     gain = math.log(max(chances[label], 1e-13) / max(textbook, 1e-13))
+    pool.lessons += 1
     pool.evidence = min(max(pool.evidence + gain, -_MOST_AGAINST), _MOST_FOR)
-    for voice in range(_VOICES):
+    for voice in range(voices):
         # ∂ ln P(label)/∂wₘ = sₘ(label) − Σ P(ω) sₘ(ω)
         said = reading.scores[1 + voice]
         gradient = said[label]

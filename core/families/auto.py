@@ -25,8 +25,9 @@ from bayestream.core.updater import RUN, Operations, Options, Outcome, Reading, 
 _HALF_LIFE = 35.0
 """Of the recent member, which makes it as steady as the mean of the last hundred labels."""
 _RETENTION = 0.5 ** (1 / _HALF_LIFE)
-_BAND = PERSISTENCE + 1
-"""The memo's row for 1 + persistence's age band. It is zero for a class that did not compete."""
+_BAND = pool.PRIOR
+"""The prior needs no memo, so its row holds 1 + persistence's age band, or 0 if not competing."""
+_DEEPEST_CUT = 50.0
 _CLEAR = -2.0
 """The neighbours were right if they gave every other class log odds below this."""
 
@@ -51,7 +52,11 @@ class State(Record):
     neighbours: neighbours.Neighbours
     additive: additive.Additive
     persistence: persistence.Persistence
-    pool: pool.Pool
+    plain: pool.Pool
+    """Of all but persistence, so that it is still right when labels stop."""
+    persistent: pool.Pool
+    """Of all, for when persistence has something to say."""
+    ration: pool.Ration
     screen: screen.Screen
     novelty: Novelty
     lessons: Ints = axes("classes")
@@ -130,7 +135,7 @@ def score(state: State, settings: Settings, reading: Reading) -> int:
     if competing >= 2 and reading.used:
         _consult(state, reading)
         # Far from all it has seen, only the textbook's model has anything to go on.
-        if explained and pool.trusted(state.pool):
+        if explained:
             _overrule(state, reading)
     return 0
 
@@ -164,17 +169,34 @@ def _log_priors(reading: Reading) -> None:
 
 
 @inner
+def _persistence_speaks(reading: Reading) -> bool:
+    loudest = 0.0
+    for c in range(reading.classes):
+        loudest = max(loudest, reading.memo[PERSISTENCE, c])
+    return loudest > persistence.SILENT
+
+
+@inner
 def _overrule(state: State, reading: Reading) -> None:
-    """Gives the densities that yield the pool's odds, keeping the likeliest class's."""
+    """Gives the densities that yield a trusted pool's odds, keeping the likeliest class's."""
     pooled, textbook, peak = reading.scores[0], -math.inf, -math.inf
-    pool.combine(state.pool, reading, pooled)
+    if _persistence_speaks(reading) and pool.trusted(state.persistent):
+        pool.combine(state.persistent, reading, pool.VOICES, pooled)
+    elif pool.trusted(state.plain):
+        pool.combine(state.plain, reading, PERSISTENCE, pooled)
+    else:
+        return
     for c in range(reading.classes):
         if reading.competing[c]:
             textbook = max(textbook, reading.log_density[c] + reading.log_prior[c])
             peak = max(peak, pooled[c])
+    # A pool that has seen few independent readings may be sure by luck, and in the tail that is
+    # dear. So it may cut the textbook's odds on a class only so far.
+    cut = math.log(_DEEPEST_CUT + reading.effective)
     for c in range(reading.classes):
         if reading.competing[c]:
-            reading.log_density[c] = textbook + pooled[c] - peak - reading.log_prior[c]
+            own = textbook + pooled[c] - peak - reading.log_prior[c]
+            reading.log_density[c] = max(own, reading.log_density[c] - cut)
 
 
 @inner
@@ -210,9 +232,11 @@ def _learn_to_decide(state: State, reading: Reading) -> bool:
         reading.competing[c] = reading.memo[_BAND, c] > 0
         hard |= reading.competing[c] and c != label and reading.memo[NEIGHBOURS, c] > _CLEAR
         last = c if reading.memo[PERSISTENCE, c] > 0 else last
-    if pool.takes(state.pool, reading):
+    if pool.takes(state.ration, reading):
         _log_priors(reading)
-        pool.learn(state.pool, reading)
+        pool.learn(state.plain, reading, PERSISTENCE)
+        if _persistence_speaks(reading):
+            pool.learn(state.persistent, reading, pool.VOICES)
         additive.learn(state.additive, state.ruler, reading)
         if last >= 0:
             persistence.learn(state.persistence, reading, last, int(reading.memo[_BAND, label]) - 1)
@@ -259,7 +283,7 @@ class Auto(Updater):
     State = State
     Settings = Settings
     operations = Operations(score, learn, unlearn, describe)
-    memo = _BAND + 1
+    memo = pool.VOICES
     counts_unlabelled = True
 
     def __init__(self, options: Options) -> None:

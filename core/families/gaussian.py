@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from bayestream.core import spikes
 from bayestream.core.compiled import inner
 from bayestream.core.linear import factor
 from bayestream.core.moments import Moments, add, pairs, spread
@@ -54,6 +55,7 @@ class Settings(Record):
 
 class State(Record):
     moments: Moments
+    spikes: spikes.Spikes
     scale: Scale
     densities: Densities
     current: Bools = axes("classes")
@@ -134,7 +136,7 @@ def _variances(
     dof: Floats,
 ) -> None:
     size = len(columns)
-    scatter, count = 0.0, 0.0
+    scatter = count = total = 0.0
     for a in range(size):
         variance[a], dof[a] = _variance(moments, scale, settings, c, columns[a], size)
     if settings.form == SPHERICAL:  # every feature of every reading tells of the one σ²
@@ -142,8 +144,9 @@ def _variances(
             weight = scale.count[columns[a]] if settings.ml else dof[a]
             scatter += variance[a] * max(weight, 1.0)
             count += max(weight, 1.0)
+            total += dof[a]
         for a in range(size):
-            variance[a], dof[a] = scatter / count, count
+            variance[a], dof[a] = scatter / count, total
 
 
 @inner
@@ -279,6 +282,7 @@ def score(state: State, settings: Settings, reading: Reading) -> int:
 @inner
 def learn(state: State, settings: Settings, reading: Reading) -> int:
     add(state.moments, reading.label, reading, 1.0, settings.retention)
+    spikes.learn(state.spikes, reading, settings.retention)
     state.current[reading.label] = state.surveyed = False
     return Outcome.LEARNED.value
 
@@ -286,6 +290,7 @@ def learn(state: State, settings: Settings, reading: Reading) -> int:
 @inner
 def unlearn(state: State, settings: Settings, reading: Reading) -> int:
     add(state.moments, reading.label, reading, -reading.weight, 1.0)
+    spikes.unlearn(state.spikes, state.moments, reading)
     state.current[reading.label] = state.surveyed = False
     return 0
 

@@ -51,6 +51,7 @@ class State(Record):
     log_evidence: Floats = axes("classes", "features")
     grid: Floats = axes("classes", "features", 5, NODES)
     spare: Floats = axes(5, NODES)
+    terms: Floats = axes(NODES)
 
 
 @inner
@@ -89,13 +90,16 @@ def _estimate(state: State, problem: Problem, c: int, j: int) -> float:
 
 
 @inner
-def _mix(grid: Floats, likelihood: int, x: float, statistic: float) -> tuple[float, float]:
+def _mix(
+    grid: Floats, likelihood: int, x: float, statistic: float, terms: Floats
+) -> tuple[float, float]:
     """p(x|D) = ∫ p(x|θ) p(θ|D) dθ and the tail beyond x, as logs and without h(x)."""
     peak, density, tail = -1e300, 0.0, 0.0
     for k in range(NODES):
-        peak = max(peak, grid[LOG_MASS, k] + grid[OFFSET, k] + statistic * grid[SLOPE, k])
+        terms[k] = max(grid[LOG_MASS, k] + grid[OFFSET, k] + statistic * grid[SLOPE, k], -1e300)
+        peak = max(peak, terms[k])
     for k in range(NODES):
-        depth = grid[LOG_MASS, k] + grid[OFFSET, k] + statistic * grid[SLOPE, k] - peak
+        depth = terms[k] - peak
         if depth > -quadrature.DEPTH:
             term = math.exp(depth)
             density += term
@@ -125,7 +129,7 @@ def _predict(state: State, settings: Settings, c: int, j: int, x: float) -> tupl
         low, high = quadrature.find_mass(problem, count, 0.0, x, grid[LOG_MASS])
         quadrature.lay(problem, low, high, grid)
         extra = quadrature.weigh(grid, count, 0.0) - state.log_evidence[c, j]
-    density, tail = _mix(grid, likelihood, x, statistic)
+    density, tail = _mix(grid, likelihood, x, statistic, state.terms)
     # A uniform's own maximum is no stranger to it, however little lies beyond.
     return density + extra, 0.0 if likelihood == UNIFORM and x <= least else tail + extra
 

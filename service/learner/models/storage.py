@@ -15,7 +15,7 @@ import numpy as np
 import zstandard
 
 from bayestream.core.bank import Shape
-from bayestream.core.record import Block, copy_fields
+from bayestream.core.record import Block, copy_fields, structure
 from bayestream.service.errors import StateError
 from bayestream.service.framing import frame, unframe
 from bayestream.service.learner.models.model import Bindings, Model, numbered
@@ -84,10 +84,7 @@ def _dtype(layout: Any) -> np.dtype[Any]:
     if "type" in layout:
         return np.dtype((layout["type"], tuple(layout["axes"])))
     offsets, inner = zip(*layout["fields"].values(), strict=True)
-    formats = [_dtype(field) for field in inner]
-    parts = {"names": list(layout["fields"]), "formats": formats, "offsets": offsets}
-    dtype: np.dtype[Any] = np.dtype({**parts, "itemsize": layout["bytes"]})  # type: ignore[call-overload]
-    return dtype
+    return structure(layout["fields"], map(_dtype, inner), offsets, layout["bytes"])
 
 
 def adopt(stored: Stored, plan: Plan, same_settings: bool) -> Model:
