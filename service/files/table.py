@@ -72,7 +72,8 @@ class Table:
         letters: list[Rejected] = []
         for row, refusal in sorted(columns.refusals.items()):
             letter = refusal.kind, refusal.reason, self._source, lines[row], original(row)
-            letters.append(dead_letter(*letter))
+            named = self.roles.stream and refusal.kind == "invalid"
+            letters.append(dead_letter(*letter, columns.stream_of(row) if named else None))
         return columns.events(self._source), letters
 
     def _fill_readings(self, columns: Columns, cells: Sample, now: int) -> None:

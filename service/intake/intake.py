@@ -59,7 +59,8 @@ class Intake:
         streams = {}
         for row, refusal in columns.refusals.items():
             place = int(record[row]), int(item[row])
-            if faults.setdefault(place, refusal) is refusal and "stream" in messages[row]:
+            named = "stream" in messages[row] and not refusal.reason.startswith("stream:")
+            if faults.setdefault(place, refusal) is refusal and named:
                 streams[place] = columns.stream_of(row)
         letters = self._dead_letters(source, records, faults, streams) if faults else []
         return columns.events(source), letters

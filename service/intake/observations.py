@@ -78,6 +78,8 @@ def _valid_names(columns: Columns, field: str, column: list[Any], validate: Vali
             if type(value) is float and abs(value) >= _EXACT_BELOW:
                 reason = f"{field}: the number is too long to be exact, so send it as text"
                 columns.refusals.setdefault(row, Refusal(reason))
+            elif type(value) is float and value.is_integer():
+                names[row] = str(int(value))  # in JSON, 7.0 is 7
     return names
 
 

@@ -113,7 +113,7 @@ def test_a_label_takes_the_letter_case_of_the_configuration():
 
 
 def test_numbers_as_ids_and_streams_become_text():
-    taken = accepted(GOOD | {"id": 0, "stream": 7}, GOOD | {"id": None, "stream": None})
+    taken = accepted(GOOD | {"id": 0.0, "stream": 7}, GOOD | {"id": None, "stream": None})
     assert [(each["stream"], each.get("id")) for each in taken] == [("7", "0"), ("default", None)]
 
 
