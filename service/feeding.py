@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
@@ -23,12 +23,12 @@ T = TypeVar("T")
 
 def publish(config: Config, path: Path, topic: str | None, rate: float | None) -> int:
     """Returns the exit code."""
-    inputs = config.kafka.input
-    topic = topic or (inputs if isinstance(inputs, str) else inputs[0])
+    topic = topic or config.kafka.inputs[0]
     rejections = Rejections()
     records = _records(config, path, rejections)
     first = list(islice(records, 1))  # so that a file which cannot be read creates no topic
-    sent = sender.send(config, topic, _paced(chain(first, records), rate)) if first else 0
+    records = _at_rate(chain(first, records), rate) if rate else chain(first, records)
+    sent = sender.send(config, topic, records) if first else 0
     log.info("%s sent to %s, %s", f"{sent:,}", topic, rejections)
     return int(bool(rejections) and not sent)
 
@@ -61,10 +61,6 @@ def _records(config: Config, path: Path, rejections: Rejections) -> Iterator[tup
         rejections.report(rejected)
         for message in messages(events):
             yield key(message["stream"]), orjson.dumps(message)
-
-
-def _paced(records: Iterator[T], rate: float | None) -> Iterable[T]:
-    return records if rate is None else _at_rate(records, rate)
 
 
 def _at_rate(records: Iterator[T], rate: float) -> Iterator[T]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from bayestream.schemas.config.input import InputConfig
 from bayestream.service.files.block import UnreadableFile
 from bayestream.service.files.numbers import is_number
-from bayestream.service.intake.fields import is_blank
+from bayestream.service.intake.fields import MAX_FIELDS, is_blank
 
 HEAD_ROWS = 200
 """The header is looked for among this many rows."""
@@ -44,7 +44,10 @@ def find_heading(rows: list[list[str]], lines: Sequence[int], config: InputConfi
     data = [row for row in rows if any(map(is_number, row))] or rows[1:]
     if not data:
         raise UnreadableFile("it has a single line, which is neither JSON nor a row of numbers")
-    width = Counter(map(len, reversed(data))).most_common(1)[0][0]
+    widths = Counter(map(len, reversed(data)))
+    width = max(widths, key=lambda width: (widths[width], width == len(rows[0])))
+    if width > MAX_FIELDS:
+        raise UnreadableFile(f"it has {width:,} columns, and the limit is {MAX_FIELDS:,}")
     data = [row for row in data if len(row) == width]
 
     if config.header is None:

@@ -22,7 +22,7 @@ def read_json(batches: Iterable[Lines], source: Source, config: Config) -> Itera
 
     def parse(lines: Sequence[int], texts: Sequence[str]) -> Batch:
         now = wall_clock()
-        values = as_bytes("\0\n\0".join(texts)).split(b"\0\n\0")
+        values = list(map(as_bytes, texts))
         records = Records(values, [None] * len(lines), lines, [now // 1000] * len(lines))
         return intake.take(source, records, now)
 
@@ -38,7 +38,7 @@ def read_json(batches: Iterable[Lines], source: Source, config: Config) -> Itera
 
 
 class _Documents:
-    """Joins the lines from a lone `{` or `[` to the next `}` or `]` in the first column."""
+    """Joins a lone `{` or `[`, the indented lines after it, and the one that closes it."""
 
     def __init__(self, most: int) -> None:
         self.open: list[str] = []
@@ -48,9 +48,8 @@ class _Documents:
     def gather(self, lines: Iterable[int], texts: Iterable[str]) -> tuple[list[int], list[str]]:
         found: list[tuple[int, str]] = []
         for line, text in zip(lines, texts, strict=True):
-            # An object's members never start with a brace, so what was open is a broken message.
-            if self.open and self.open[0] == "{" and text.startswith(("{", "[")):
-                found.append(self._close())
+            if self.open and text[:1] not in " \t}]":
+                found.append(self._close())  # it was a broken line, and must swallow no other
             if self.open:
                 self._add(text)
                 if text.startswith(("}", "]")):

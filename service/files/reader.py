@@ -29,6 +29,7 @@ _UNREADABLE = {
     b"\xfd7zXZ": "compressed with xz: pipe it in through `xz -dc`",
     b"BZh9": "compressed with bzip2: pipe it in through `bzip2 -dc`",
 }
+_HEAD_LENGTH = 2**23
 _JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 
 
@@ -87,7 +88,8 @@ class Input:
             head += lines.texts
             if self._is_json(head):
                 return read_json(chain(seen, batches), self.source, self._config)
-            if len(head) >= SAMPLE_ROWS + HEAD_ROWS or (self.live and self._shows_table(head)):
+            enough = len(head) >= SAMPLE_ROWS + HEAD_ROWS or sum(map(len, head)) > _HEAD_LENGTH
+            if enough or (self.live and self._shows_table(head)):
                 break
         if len(head) < HEAD_ROWS and not any(map(str.strip, head)):
             return iter(())

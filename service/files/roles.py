@@ -24,6 +24,13 @@ ENOUGH_ROWS = 20
 
 EARLIEST_LIKELY = 10**14  # µs, in 1973: smaller numbers are elapsed time, or a spreadsheet's days
 
+_ADVICE = {
+    "a time": "see --time, --time-format and --feature",
+    "an id": "see --id, --stream and --feature",
+    "a counter": "see --id and --feature",
+    "text": "see --stream and --label",
+}
+
 Sample = Sequence[Sequence[str]]  # [column][row]
 
 
@@ -102,16 +109,22 @@ def assign_roles(
     roles.stream = [roles.require(name, "--stream") for name in config.stream]
     roles.time = [roles.require(name, "--time") for name in config.time]
     roles.id = roles.require(config.id, "--id") if config.id else None
-    roles.label = roles.require(config.label, "--label") if config.label else None
+    roles.label = roles.find(config.label) if config.label else None
     _assign_by_name(roles)
+    if config.label and roles.find(config.label) is None and not _is_unlabelled(roles):
+        raise roles.lacks(config.label, "--label")
     if not named and roles.label is None and not any(map(is_number, sample[-1])):
         roles.label = _free(roles, "last")
     if config.features:
         _take_configured_features(roles)
     else:
         _take_measurements(roles, live)
-    if not roles.features:
-        _expect_labels(roles)
+    _take_as_labels(roles, live)
+    if not (roles.features or roles.period or None not in (roles.id, roles.label)):
+        raise UnreadableFile(
+            f"none of its columns is a feature ({roles.listed()}): choose them with --feature, "
+            "or see --delimiter and --header"
+        )
     if config.time and (fault := read_as_times(roles, roles.time, UNSTATED)):
         raise UnreadableFile(fault)
     return roles
@@ -138,15 +151,21 @@ def _free(roles: Roles, name: str) -> int | None:
     return None if claimed or matches(roles.names[column], roles.input.ignore) else column
 
 
+def _is_unlabelled(roles: Roles) -> bool:
+    """No column is left that could be the label, so the settings also serve new readings."""
+    names = (roles.names[column] for column in _spare(roles))
+    return roles.label is None and all(
+        matches(name, roles.input.features) or bookkeeping(name) for name in names
+    )
+
+
 def _assign_by_name(roles: Roles) -> None:
     if roles.label is None:
         roles.label = _free(roles, "label")
     if not roles.stream and (stream := _free(roles, "stream")) is not None:
         roles.stream = [stream]
     if roles.id is None and (column := _free(roles, "id")) is not None:
-        # An id that keeps coming back names a device, and would make its readings look retried.
-        ids = [cell for cell in roles.sample[column] if cell]
-        roles.id = column if 2 * len(set(ids)) > len(ids) else None
+        roles.id = None if _names_devices(roles, column) else column
     if not roles.time:
         found = {name: _free(roles, name) for name in TIME_NAMES}
         choices = [[found["date"], found["time"]], *([column] for column in found.values())]
@@ -155,6 +174,13 @@ def _assign_by_name(roles: Roles) -> None:
             if columns == choice and read_as_times(roles, columns, EARLIEST_LIKELY) is None:
                 roles.time = columns
                 return
+
+
+def _names_devices(roles: Roles, column: int) -> bool:
+    """An id that keeps coming back in a stream would make equal readings look like retries."""
+    rows = zip(*(roles.sample[each] for each in (column, *roles.stream)), strict=True)
+    ids = [row for row in rows if row[0]]
+    return len(ids) >= ENOUGH_ROWS and 4 * len(set(ids)) < len(ids)
 
 
 def read_as_times(roles: Roles, columns: list[int], earliest: int) -> str | None:
@@ -222,22 +248,15 @@ def _leave_out_other_labels(roles: Roles, switches: set[int]) -> None:
             roles.left_out[column] = "0 or 1 after the label, like more labels (see --feature)"
 
 
-def _expect_labels(roles: Roles) -> None:
-    """A table with no features can still hold labels, by id or for periods."""
-    period = [column for name in ("from", "to") if (column := roles.find(name)) is not None]
-    if roles.label is None or (len(period) < 2 and roles.id is None):
-        raise UnreadableFile(
-            f"none of its columns is a feature ({roles.listed()}): choose them with --feature, "
-            "or see --delimiter and --header"
-        )
+def _take_as_labels(roles: Roles, live: bool) -> None:
+    """A table may hold nothing but labels, for periods or by id."""
+    if roles.label is None or roles.input.features:
+        return
+    period = [column for name in ("from", "to") if (column := _free(roles, name)) is not None]
+    measured = set(roles.features) - (set() if live else roles.unproven)
     if len(period) == 2:
         roles.period = period
-        roles.left_out = {at: why for at, why in roles.left_out.items() if at not in period}
-
-
-_ADVICE = {
-    "a time": "see --time, --time-format and --feature",
-    "an id": "see --id, --stream and --feature",
-    "a counter": "see --id and --feature",
-    "text": "see --stream and --label",
-}
+    elif measured or roles.id is None:
+        return
+    roles.features = []
+    roles.left_out = dict.fromkeys(_spare(roles), "this is a table of labels (see --feature)")

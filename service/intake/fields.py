@@ -7,6 +7,9 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+MAX_FIELDS = 20_000
+"""Of one message or one table, whether they are used or not."""
+
 TIME_NAMES = ("time", "timestamp", "datetime", "ts", "date")
 """Fields that hold the time unless another is configured, best first."""
 

@@ -5,8 +5,9 @@ from pathlib import Path
 from bayestream.schemas.config import Config
 from bayestream.service.errors import UserError
 from bayestream.service.files import Input
+from bayestream.service.files.block import wall_clock
 from bayestream.service.files.lines import as_bytes
-from bayestream.service.intake import Intake, Records
+from bayestream.service.intake import Intake
 from bayestream.service.journal import Source
 from bayestream.service.starter.guesses import Settings, for_messages, for_table
 from bayestream.service.starter.survey import survey
@@ -31,12 +32,10 @@ def for_file(path: Path, config: Config) -> str:
 
 
 def for_topic(topic: str | None, config: Config) -> str:
-    from bayestream.service.files.block import wall_clock
     from bayestream.service.kafka import reader
 
-    inputs = config.kafka.input
-    topic = topic or (inputs if isinstance(inputs, str) else inputs[0])
-    records: Records = reader.sample(config, topic, SAMPLE_RECORDS)
+    topic = topic or config.kafka.inputs[0]
+    records = reader.sample(config, topic, SAMPLE_RECORDS)
     if not records.values:
         raise UserError(f"the topic {topic} is empty")
     settings = for_messages(records.values, records.keys, config.input)

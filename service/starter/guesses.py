@@ -102,7 +102,7 @@ def _for_objects(messages: list[dict[str, Any]], config: InputConfig) -> Setting
     if any(isinstance(message.get("features"), dict) for message in messages):
         messages = [_hoisted(message) for message in messages]
     try:
-        rows = [dict(flatten(message.items())) for message in messages]
+        rows = list(map(flatten, messages))
     except Refusal as refusal:
         raise UserError(refusal.reason) from None
     counts = Counter(name for row in rows for name in row)

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 from bayestream.schemas.names import MAX_NAME_LENGTH
 from bayestream.schemas.observation import FIELDS
-from bayestream.service.intake.fields import TIME_NAMES
+from bayestream.service.intake.fields import MAX_FIELDS, TIME_NAMES
 from bayestream.service.intake.formats.base import Envelope, MessageFormat, as_object
 from bayestream.service.intake.refusal import Refusal, quoted, too_long
 
@@ -23,9 +24,8 @@ class MappedJson(MessageFormat):
     def translate(self, part: Any, envelope: Envelope) -> dict[str, Any]:
         features = as_object(part).get("features")
         if not isinstance(features, dict):
-            flat = _NESTING.isdisjoint(map(type, part.values()))
-            return self.mapped(part if flat else dict(flatten(part.items())), envelope)
-        fields = dict(flatten(item for item in part.items() if item[0] != "features"))
+            return self.mapped(flatten(part), envelope)
+        fields = flatten({name: value for name, value in part.items() if name != "features"})
         return self.adopt(self._roles(fields, envelope) | {"features": features}, envelope)
 
     def mapped(self, fields: dict[str, Any], envelope: Envelope) -> dict[str, Any]:
@@ -76,16 +76,25 @@ def _is_label(message: dict[str, Any], features: dict[str, Any]) -> bool:
     return not features or ("id" in message and all(value is None for value in features.values()))
 
 
-def flatten(items: Iterable[tuple[Any, Any]], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def flatten(message: dict[str, Any]) -> dict[str, Any]:
     """
-    >>> dict(flatten({"motor": {"rpm": 900, "axes": [0.1, 0.2]}}.items()))
+    >>> flatten({"motor": {"rpm": 900, "axes": [0.1, 0.2]}})
     {'motor.rpm': 900, 'motor.axes.0': 0.1, 'motor.axes.1': 0.2}
     """
+    if len(message) <= MAX_FIELDS and _NESTING.isdisjoint(map(type, message.values())):
+        return message
+    fields = list(islice(_leaves(message.items(), ""), MAX_FIELDS + 1))
+    if len(fields) > MAX_FIELDS:
+        raise Refusal(f"the message has more than the limit of {MAX_FIELDS} fields", "limit")
+    return dict(fields)
+
+
+def _leaves(items: Iterable[tuple[Any, Any]], prefix: str) -> Iterator[tuple[str, Any]]:
     if len(prefix) > MAX_NAME_LENGTH:
         raise too_long(f"the name of field {quoted(prefix)}")
     for key, value in items:
         if isinstance(value, dict | list):
             inner = value.items() if isinstance(value, dict) else enumerate(value)
-            yield from flatten(inner, f"{prefix}{key}.")
+            yield from _leaves(inner, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value

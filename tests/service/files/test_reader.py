@@ -161,9 +161,9 @@ def test_a_bad_row_costs_only_itself_and_names_its_true_line(read, row, cause, b
 
 def test_json_lines_name_their_true_lines(read):
     good = '{"features": {"x": 1}}\n'
-    taken, rejected = read(f"oops\n{good}\n{{\n{good}[1\n{good}")
-    assert len(taken) == 3
-    assert [letter.origin.line for letter in rejected] == [1, 4, 6]
+    taken, rejected = read(f"oops\n{good}\n{{\nnull\n7\n{good}[\n{good}{good}{{\n")
+    assert len(taken) == 4
+    assert [letter.origin.line for letter in rejected] == [1, 4, 5, 6, 8, 11]
 
 
 @pytest.mark.parametrize(
@@ -190,6 +190,7 @@ def test_a_doubt_names_the_flag_that_settles_it(read, content, message, settings
         (b"PK\x03\x04rest", "save the sheet as CSV"),
         (gzip.compress(CLEAN.encode())[:-9], "cut short"),
         (HEADER, "single line"),
+        pytest.param("1," * 30_000, "the limit is 20,000", id="wide"),
     ],
 )
 def test_what_cannot_be_read_says_why(read, content, message):
@@ -200,6 +201,18 @@ def test_what_cannot_be_read_says_why(read, content, message):
 def test_a_wrong_label_column_is_told_the_right_one(read):
     with pytest.raises(UserError, match="did you mean 'label'"):
         read(CLEAN, label="lable")
+
+
+def test_settings_with_a_label_also_read_a_file_of_features_alone(read):
+    settings = {"label": "state", "features": ["a", "b"]}
+    assert features(read("seq,a,b\n1,2,3\n", **settings)[0]) == [{"a": 2, "b": 3}]
+    with pytest.raises(UserError, match="no column 'state'"):
+        read("a,b,status\n2,3,ok\n", **settings)
+
+
+def test_ids_may_repeat_between_streams(read):
+    taken, _ = read("stream,id,x\n" + "".join(f"p{n % 10},{n // 10},0.5\n" for n in range(50)))
+    assert taken[-1]["id"] == "4"
 
 
 def test_only_measurements_become_features_and_the_rest_is_explained(read, caplog):
@@ -229,13 +242,13 @@ def test_a_table_without_a_header_loses_no_row(read):
 
 
 def test_tables_of_labels(read):
-    assert read("id,label\nr1,ok\nr2,fault\n")[0][1] == {
+    assert read("id,label,note\nr1,ok,\nr2,fault,\n")[0][1] == {
         "stream": "default",
         "id": "r2",
         "label": "fault",
     }
     start, end = EXPECTED[0]["time"], EXPECTED[1]["time"]
-    assert read(f"stream,from,to,label\np,{start},{end},fault\n")[0] == [
+    assert read(f"stream,from,to,label,ticket\np,{start},{end},fault,7\n")[0] == [
         {"stream": "p", "from": start, "to": end, "label": "fault"}
     ]
 

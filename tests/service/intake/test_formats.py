@@ -48,6 +48,9 @@ class TestMappedJson:
         assert all(f"{name!r} is left out" in caplog.text for name in others)
         assert all(f"{name!r} is a feature" in caplog.text for name in features)
 
+    def test_the_limit_on_fields(self):
+        assert "20000 fields" in refused({"wave": [0] * 20_001}, input=JSON).reason
+
     def test_a_date_and_a_time_of_day(self):
         (taken,) = accepted({"date": "2027-01-02", "time": "10:00", "temp": 1}, input=JSON)
         assert (taken["time"], taken["features"]) == (TEN, {"temp": 1})

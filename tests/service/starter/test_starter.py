@@ -40,7 +40,7 @@ def state(n):
 
 def test_a_table(init):
     rows = [
-        f"{n % 28 + 1:02}.01.2027 10:00;p{n % 2};{n};{-999 if n == 7 else n * n % 13},0;{state(n)}\n"
+        f"{n % 28 + 1:02}.01.2027 10:00;p{n % 2};{n};{-999 if n == 7 else n % 5},0;{state(n)}\n"
         for n in ROWS
     ]
     config, readings = init("Date;Device;n;temp;Status\n" + "".join(rows))
