@@ -27,7 +27,7 @@ _HALF_LIFE = 35.0
 _RETENTION = 0.5 ** (1 / _HALF_LIFE)
 _BAND = pool.PRIOR
 """The prior needs no memo, so its row holds 1 + persistence's age band, or 0 if not competing."""
-_DEEPEST_CUT = 50.0
+_ODDS_PER_READING = 100.0
 _CLEAR = -2.0
 """The neighbours were right if they gave every other class log odds below this."""
 
@@ -191,12 +191,12 @@ def _overrule(state: State, reading: Reading) -> None:
             textbook = max(textbook, reading.log_density[c] + reading.log_prior[c])
             peak = max(peak, pooled[c])
     # A pool that has seen few independent readings may be sure by luck, and in the tail that is
-    # dear. So it may cut the textbook's odds on a class only so far.
-    cut = math.log(_DEEPEST_CUT + reading.effective)
+    # dear. So it may lengthen the textbook's odds against a class only so far.
+    longest = -math.log(_ODDS_PER_READING * max(reading.effective, 1.0))
     for c in range(reading.classes):
         if reading.competing[c]:
-            own = textbook + pooled[c] - peak - reading.log_prior[c]
-            reading.log_density[c] = max(own, reading.log_density[c] - cut)
+            least = min(reading.log_density[c] + reading.log_prior[c] - textbook, longest)
+            reading.log_density[c] = textbook + max(pooled[c] - peak, least) - reading.log_prior[c]
 
 
 @inner
