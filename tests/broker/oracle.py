@@ -9,8 +9,8 @@ import orjson
 
 from bayestream.service.intake import Intake, Records
 from bayestream.service.journal import Source
+from bayestream.service.kafka import stored
 from bayestream.service.learner import Learner
-from bayestream.service.publisher import Publisher
 
 START = 1_700_000_000_000  # ms
 BATCH = 10_000
@@ -58,15 +58,32 @@ def assert_exact(application, sent):
     assert (repeated, missing) == (0, 0), f"{repeated} decisions repeated, {missing} missing"
 
     ordered = (message for moment, _ in decisions for message in turns[moment])
-    published, last = (value for _, value in decisions), {}
-    for value in _clean_run(application.config, ordered):
-        if (expected := orjson.loads(value))["type"] == "posterior":
-            last[expected["stream"], expected["class"]] = expected
-        elif value != (actual := next(published)):
-            assert same(orjson.loads(actual), expected), f"{actual} is not {value}"
-    assert posteriors.keys() == last.keys()
-    for key, expected in last.items():
-        assert same(posteriors[key], expected), f"{posteriors[key]} is not {expected}"
+    clean = Learner(application.config.learner())
+    expected = _decide(clean, application.config, ordered)
+    for (_, actual), line in zip(decisions, expected, strict=True):
+        assert actual == line or same(*map(orjson.loads, (actual, line))), f"{actual} is not {line}"
+
+    final = _posteriors([clean])
+    assert same(_posteriors(stored.read_learners(application.config)), final)
+    # The rest of a published posterior can depend on what other classes had learned by then.
+    assert same(_own_parts(dict(sorted(posteriors.items()))), _own_parts(final))
+
+
+def _posteriors(learners):
+    messages = (
+        orjson.loads(orjson.dumps(models.posterior(model, label), option=orjson.OPT_SERIALIZE_NUMPY))
+        for models in (learner.models for learner in learners)
+        for model in models.names.values()
+        for label in models.modelled(model)
+    )
+    return dict(sorted(((it["stream"], it["class"]), it) for it in messages))
+
+
+def _own_parts(posteriors):
+    return {
+        key: [posterior["n"], *(parameter["ml"] for parameter in posterior["parameters"].values())]
+        for key, posterior in posteriors.items()
+    }
 
 
 def same(actual, expected):
@@ -92,11 +109,9 @@ def _with_their_followers(sent):
     return turns
 
 
-def _clean_run(config, messages):
-    intake, learner = Intake(config), Learner(config.learner())
-    publisher = Publisher(learner, config.output)
+def _decide(learner, config, messages):
+    intake = Intake(config)
     while values := [orjson.dumps(message) for message in islice(messages, BATCH)]:
         records = Records(values, [None] * len(values), range(len(values)), [START] * len(values))
         events, _ = intake.take(Source("clean"), records, START * 1000)
-        yield from publisher.records(learner.apply(events))[1]
-    yield from publisher.flush()[1]
+        yield from learner.apply(events).decisions.lines()

@@ -9,7 +9,7 @@ import numpy as np
 import orjson
 import pytest
 
-from bayestream.service.kafka.topics import monitor_topic
+from bayestream.service.kafka import topics
 from tests.broker.oracle import assert_exact, by_stream, readings, same
 
 
@@ -122,17 +122,17 @@ def test_a_partition_added_to_the_input_is_read(app):
     assert_exact(app, sent)
 
 
-def test_a_message_too_large_for_the_output_topic_is_set_aside(app):
-    app.settings = '[model]\nfamily = "gaussian"'
-    sent = readings(600, ["wide"], features=256)
+def test_a_message_too_large_for_the_output_topic_is_set_aside(app, monkeypatch):
+    monkeypatch.setattr(topics, "record_limit", lambda *_: 500)  # a decision fits, a posterior not
+    sent = readings(20)
     app.create("in")
-    app.create("out")
     app.send(sent)
     with app.working():
         app.await_decisions(len(sent))
     app.read_to_end("rejected")
     letters = app.messages("rejected", "rejected")
     assert letters
+    assert not app.messages("posterior")
     assert all("max.message.bytes" in letter["reason"] for letter in letters)
 
 
@@ -147,5 +147,5 @@ def test_an_idle_worker_writes_nothing_but_its_heartbeat(app):
     with app.working():
         app.await_decisions(50)
         app.until(lambda: ends_a_while_later() == ends_a_while_later(), seconds=30)
-        assert monitor_topic(app.config) == app.topic("monitor")
+        assert topics.monitor_topic(app.config) == app.topic("monitor")
         assert app.until(lambda: app.records("monitor"))
