@@ -21,7 +21,7 @@ class Topic(NamedTuple):
     width: int
     """How many partitions it has."""
     allowed: frozenset[str]
-    """What the ACLs let us do, such as READ."""
+    """What the ACLs let us do, such as Read."""
 
     def partitions(self) -> list[Partition]:
         return [Partition(self.name, number) for number in range(self.width)]
@@ -108,7 +108,7 @@ class Cluster:
 def _exists(described: dict[str, Any]) -> bool:
     fault = errors.for_code(described["error_code"])
     if fault is errors.TopicAuthorizationFailedError:
-        raise security.denied("Describe", f"the topic {described['name']}")
+        return True  # for all we are told, and nothing is allowed
     if fault is errors.InvalidTopicError:
         raise UserError(f"{described['name']!r} cannot be the name of a topic")
     if fault not in (errors.NoError, errors.UnknownTopicOrPartitionError):
@@ -117,5 +117,6 @@ def _exists(described: dict[str, Any]) -> bool:
 
 
 def _topic(described: dict[str, Any]) -> Topic:
-    allowed = frozenset(described["authorized_operations"])
+    operations = () if described["error_code"] else described["authorized_operations"]
+    allowed = frozenset(operation.title().replace("_", "") for operation in operations)
     return Topic(described["name"], described["topic_id"], len(described["partitions"]), allowed)

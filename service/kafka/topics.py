@@ -65,6 +65,8 @@ class Store(NamedTuple):
         """Creates nothing. None if the application has never run."""
         names = [internal_name(cluster.config, role) for role in cls._fields]
         found = cluster.describe(names)
+        for topic in found.values():
+            require(topic, "Read")
         if found and (missing := [name for name in names if name not in found]):
             raise StateError(f"the state is incomplete: the topic {missing[0]} is missing")
         return cls._make(found[name] for name in names) if found else None
@@ -120,8 +122,7 @@ def find_or_create(cluster: Cluster, spec: Spec) -> Topic:
 
 
 def require(topic: Topic, *operations: str) -> None:
-    allowed = {operation.title().replace("_", "") for operation in topic.allowed}
-    if lacking := [operation for operation in operations if operation not in allowed]:
+    if lacking := [operation for operation in operations if operation not in topic.allowed]:
         raise security.denied(" and ".join(lacking), f"the topic {topic.name}")
 
 

@@ -246,7 +246,8 @@ class Application:
     def reread(self, role):
         """What a topic holds now, after any trimming and compaction."""
         self._readers.pop(role, None)
-        self.read_to_end(role)
+        if self.extent(role):
+            self.read_to_end(role)
         return self.records(role)
 
     def _open_reader(self, role, width):

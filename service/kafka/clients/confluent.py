@@ -77,6 +77,7 @@ class Consumer:
         self.membership: Membership | None = None
         self._config = config
         self._positions: dict[Partition, int] = {}
+        self._started: set[Partition] = set()  # have given records since `read_from`
         session = config.session_timeout.total_seconds()
         settings = {
             "group.id": config.application,  # required even outside the group
@@ -101,7 +102,7 @@ class Consumer:
                 self._consumer.subscribe(list(topics), self._assigned, self._revoked)
 
     def _revoked(self, *_: object) -> None:
-        self.membership, self._positions = None, {}
+        self.membership, self._positions, self._started = None, {}, set()
 
     def _assigned(self, _: object, assigned: list[TopicPartition]) -> None:
         proof = self._consumer.consumer_group_metadata()
@@ -110,8 +111,9 @@ class Consumer:
         self._consumer.assign([])
 
     def read_from(self, offsets: Mapping[Partition, int]) -> None:
-        self._positions = dict(offsets)
+        self._positions, self._started = dict(offsets), set()
         with _translated(self._config):
+            self._consumer.resume([TopicPartition(*at) for at in offsets])  # a pause outlasts all
             self._consumer.assign([TopicPartition(*at, offset) for at, offset in offsets.items()])
 
     def poll(self, timeout: float) -> dict[Partition, Records]:
@@ -129,6 +131,7 @@ class Consumer:
             if sound:
                 runs.setdefault(partition, []).extend(run)
                 self._positions[partition] = run[-1].offset() + 1
+                self._started.add(partition)
                 continue
             for event in run:
                 if event.error().code() != KafkaError._PARTITION_EOF:
@@ -137,8 +140,9 @@ class Consumer:
         return {partition: _columns(run) for partition, run in runs.items()}
 
     def positions(self) -> dict[Partition, int]:
-        # Its own position passes transaction markers sooner than the end of a partition is told.
-        for at in self._consumer.position([TopicPartition(*at) for at in self._positions]):
+        # Its own position passes transaction markers sooner than the end of a partition is told. But
+        # until a partition has started, it may still be that of an earlier assignment.
+        for at in self._consumer.position([TopicPartition(*at) for at in self._started]):
             partition = Partition(at.topic, at.partition)
             self._positions[partition] = max(self._positions[partition], at.offset)
         return dict(self._positions)

@@ -35,6 +35,8 @@ from bayestream.service.kafka.clients.port import (
 
 CONNECT_SECONDS = 5
 
+_HANG_UPS = ("disconnected", "reset", "Handshake", "frame", "Unable to bootstrap")
+
 # It logs every retry as an error, and at DEBUG the password. We report what matters ourselves.
 logging.getLogger("kafka").setLevel(logging.CRITICAL)
 
@@ -102,7 +104,7 @@ class _Network:
             if refusal := security.refusal(self._config, failure):
                 return refusal
         cause = str(next(iter(self._failures.values()), error)).rpartition("Error: ")[2]
-        if any(sign in cause for sign in ("disconnected", "reset", "Handshake", "frame")):
+        if any(sign in cause for sign in _HANG_UPS):
             cause = "it hung up: check kafka.security_protocol, and kafka.ssl_certificate if needed"
         elif "ECONNREFUSED" in cause:
             cause = "connection refused"

@@ -22,12 +22,13 @@ from bayestream.service.kafka import sender
 from bayestream.service.kafka.clients.port import BrokerError
 from bayestream.service.settings import load_config
 from tests.broker import Broker
-from tests.broker.application import Application, until
+from tests.broker.application import CLIENTS, Application, until
 from tests.broker.oracle import assert_exact, readings
 
 pytestmark = pytest.mark.broker
 
 PASSWORD, KEY_PASSWORD, WRONG = "correct-horse-7", "battery-staple-8", "mistyped-secret-9"
+DEFAULT = CLIENTS[0]
 SECURITY = "org.apache.kafka.common.security"
 
 
@@ -101,7 +102,7 @@ def app(secured, request, monkeypatch):
     monkeypatch.setenv("BAYESTREAM_KAFKA__SASL_PASSWORD", PASSWORD)
     monkeypatch.setenv("BAYESTREAM_KAFKA__SSL_KEY_PASSWORD", KEY_PASSWORD)
     client = request.getfixturevalue("client") if "client" in request.fixturenames else None
-    with Application(secured, client=client or "kafka-python") as application:
+    with Application(secured, client=client or DEFAULT) as application:
         application.create("in")
         yield application
 
@@ -148,19 +149,18 @@ def test_a_worker_runs_with_the_documented_acls(app, logins, login, caplog):
 
 
 @pytest.mark.parametrize(
-    ("lacking", "advice"),
+    ("lacking", "advice", "client"),
     [
-        (("-in", "READ"), "Describe on the topic app-\\w+-in"),
-        (("-out", "CREATE"), "Create on the topic app-\\w+-out"),
-        (("-out", "WRITE"), "Write on the topic app-\\w+-out"),
-        (("-journal", "DELETE"), "Delete on the topic app-\\w+-journal"),
-        (("-state", "DESCRIBE_CONFIGS"), "DescribeConfigs on the topic app-\\w+-state"),
-        (("", "READ"), "Read on the group app-"),
-        (("-", "WRITE"), "Write on transactional ids with the prefix app-"),
+        (("-in", "READ"), r"Read on the topic \S+-in", DEFAULT),
+        (("-out", "CREATE"), r"Create on the topic \S+-out", DEFAULT),
+        (("-out", "WRITE"), r"Write on the topic \S+-out", DEFAULT),
+        (("-journal", "DELETE"), r"Delete on the topic \S+-journal", DEFAULT),
+        (("-state", "DESCRIBE_CONFIGS"), r"DescribeConfigs on the topic \S+-state", DEFAULT),
+        *((("", "READ"), "Read on the group", client) for client in CLIENTS),
+        *((("-", "WRITE"), "Write on transactional ids with", client) for client in CLIENTS),
     ],
 )
-@pytest.mark.usefixtures("client")
-def test_a_missing_acl_is_named(app, logins, lacking, advice):
+def test_a_missing_acl_is_named(app, logins, lacking, advice, client):
     allow(app, lacking)
     with pytest.raises(UserError, match=f"an ACL must allow {advice}"):
         app.run_until_refused(**logins["PLAIN without TLS"])

@@ -169,11 +169,14 @@ def test_an_evicted_member_cannot_commit(app, clients):
         producer.send_offsets({clients.at: Commit(1, "stamp")}, consumer.membership)
 
 
-def test_a_partition_that_comes_back_is_silent_until_it_is_given_an_offset(app, clients):
+@pytest.mark.parametrize("paused", [False, True])
+def test_a_partition_that_comes_back_is_read_only_from_the_offset_given(app, clients, paused):
     app.send([b"1", b"2"])
     consumer = clients.member()
     before = consumer.membership
     clients.read(consumer, 0, 2)
+    if paused:
+        consumer.pause(clients.at)
     newcomer = clients.consumer(clients.at.topic, name="z")  # the first by name gets the partition
 
     def rebalanced():
