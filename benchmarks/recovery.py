@@ -157,7 +157,10 @@ def main() -> None:
     parser.add_argument("--trials", type=int, default=5, help="for takeover")
     options = parser.parse_args()
     timers = PROMPT_RETENTION if options.claim == "bounded" else {}
-    with Broker(timers=timers) as broker, Application(broker, client=options.client, shards=8) as app:
+    with (
+        Broker(timers=timers) as broker,
+        Application(broker, client=options.client, shards=8) as app,
+    ):
         holds = claims[options.claim](app, options)
     sys.exit(0 if holds else f"the claim of {options.claim} does not hold")
 

@@ -1,6 +1,6 @@
 """The shards as Kafka holds them: a checkpoint, a cursor, and the journal between the two."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -49,8 +49,8 @@ def encode(message: Message) -> bytes:
 
 class Archive:
     def __init__(self, config: Config, store: Store, reader: Reader) -> None:
-        self.store = store
-        self._config, self._reader, self._cluster = config, reader, reader.cluster
+        self.store, self.reader = store, reader
+        self._config, self._cluster = config, reader.cluster
         self._topic_ids = {topic.name: topic.id for topic in store}
 
     def cursor_at(self, offset: int, config: LearnerConfig) -> Cursor:
@@ -80,13 +80,17 @@ class Archive:
     def pending(self, shard: int, offset: int) -> Iterator[tuple[int, bytes]]:
         """The offsets and entries of the journal from there to its end."""
         at = Partition(self.store.journal.name, shard)
-        for record in self._reader.read(at, offset, self._cluster.stable_ends([at])[at]):
+        for record in self.reader.read(at, offset, self._cluster.stable_ends([at])[at]):
             yield record.offset, record.value or b""
+
+    def trim(self, offsets: Mapping[Partition, int]) -> None:
+        """Deletes journal entries that a committed checkpoint has made needless."""
+        self._cluster.trim(offsets)
 
     def _load(self, shard: int, end: int) -> Saved:
         journal, state, cursors = (Partition(topic.name, shard) for topic in self.store)
         starts = self._cluster.starts([journal, state])
-        latest = {it.key: it.value for it in self._reader.read(state, starts[state], end)}
+        latest = {it.key: it.value for it in self.reader.read(state, starts[state], end)}
         index = latest.pop(CHECKPOINT_KEY, None)
         chunks = {key.decode(errors="replace"): it for key, it in latest.items() if key and it}
         ends = self._cluster.ends([journal, cursors])
@@ -101,7 +105,7 @@ class Archive:
         if not starts[journal] <= saved.cursor.offset <= cursor.offset <= ends[journal]:
             raise StateError(f"the topic {journal.topic} has lost records: {self._way_out()}")
         learner = Learner.restore(checkpoint.join(saved.manifest, chunks))
-        replayed = self._reader.read(journal, saved.cursor.offset, cursor.offset)
+        replayed = self.reader.read(journal, saved.cursor.offset, cursor.offset)
         return Saved(learner, set(chunks), [it.value or b"" for it in replayed], cursor.offset)
 
     def _last_cursor(self, cursors: Partition, end: int) -> Cursor | None:
@@ -109,7 +113,7 @@ class Archive:
         first, reach = self._cluster.starts([cursors])[cursors], 16
         while end > first:
             start = max(first, end - reach)
-            if records := list(self._reader.read(cursors, start, end)):
+            if records := list(self.reader.read(cursors, start, end)):
                 return self._decode(Cursor, records[-1].value or b"")
             end, reach = start, reach * 16
         return None

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from bayestream.service.intake import Records
-from bayestream.service.kafka.clients.port import Partition
+from bayestream.service.kafka.clients.port import Partition, joined
 
 ROUND_BYTES = 2**22  # the input of one transaction
 RECORD_COST = 100  # bytes that a record counts for, besides its value
@@ -34,9 +34,7 @@ class _Queue:
         # One record dated in the future must not hold up those behind it until then.
         times = np.clip(records.timestamps, max(self.latest, -1), max(self.latest, now))
         self.times = np.append(self.times, np.maximum.accumulate(times).astype(np.int64))
-        self.records = Records._make(
-            [*old, *new] for old, new in zip(self.records, records, strict=True)
-        )
+        self.records = joined([self.records, records])
         self.latest, self.mean_size = int(self.times[-1]), size / len(self.times)
 
     def take(self, count: int) -> Records:

@@ -3,7 +3,8 @@
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import groupby
 from uuid import uuid4
 
@@ -22,8 +23,11 @@ from bayestream.service.kafka.clients.port import (
 )
 from bayestream.service.kafka.cluster import Cluster
 
-FULL_BYTES = 2**23  # a transaction of this size is sent well within its timeout
+AHEAD_BYTES = 2**19
+FULL_BYTES = 2**24  # a transaction of this size is sent well within its timeout
 MAX_KEY_BYTES = 4 * MAX_NAME_LENGTH
+
+_Columns = tuple[list[bytes | None], list[bytes | None]]
 
 log = logging.getLogger(__name__)
 
@@ -33,13 +37,14 @@ class CommitError(BrokerError):
 
 
 class Outbox:
-    """A transaction is opened only when all of it is ready, so it is never open for long."""
+    """Opens a transaction only when there is something to send, so none is open while idle."""
 
     def __init__(self, cluster: Cluster, used: topics.Topics, name: str, timeout: float) -> None:
         self._config, self._topics = cluster.config, used
         self._name, self._timeout = name, timeout
         self._output_limit = topics.record_limit(cluster, used.output)
         self._producer: Producer | None = self._open_producer()
+        self._records: dict[Partition, _Columns] = defaultdict(lambda: ([], []))
         self._clear()
 
     @property
@@ -53,7 +58,7 @@ class Outbox:
         self._bytes += len(value or b"")
 
     def replace(self, to: Partition, key: bytes, value: bytes) -> None:
-        """Puts a record in place of any that this transaction had for the partition."""
+        """Puts a record in place of any that wait to be sent to the partition."""
         self._records[to] = [key], [value]
 
     def publish(
@@ -91,48 +96,62 @@ class Outbox:
         self._offsets[partition] = Commit(offset, self._stamp)
         return self._offsets[partition]
 
+    def partitions(self) -> set[Partition]:
+        """Those with records that have not been sent."""
+        return set(self._records)
+
+    def send_ahead(self) -> None:
+        """On a backlog, lets the network work while we do."""
+        if self._bytes - self._sent_bytes >= AHEAD_BYTES:
+            with self._sending():
+                self._sent_bytes = self._bytes
+
     def commit(self, member: Membership) -> float | None:
         """Returns the seconds that it took, if there was anything to commit."""
         if not self._offsets:
             return None
         if member.generation < 0:
             raise BrokerError("the group has dropped this worker")
-        # It is held only here, so that a producer that has failed can never be used again.
-        producer, self._producer = self._producer or self._open_producer(), None
         started = time.monotonic()
-        try:
-            producer.begin()
-            for partition, (keys, values) in self._records.items():
-                producer.send(partition, keys, values)
+        with self._sending() as producer:
             producer.flush()
             producer.send_offsets(self._offsets, member)
             producer.commit()
-            seconds = time.monotonic() - started
-            # After a slow commit, a repeat of its last request could still arrive and end the
-            # next transaction (KAFKA-17754). A new producer has an epoch that is safe from it.
-            if seconds < self._timeout / 2:
-                self._producer = producer
-        except BrokerError as error:
-            raise CommitError(*error.args) from None
-        finally:
-            if self._producer is None:
-                producer.close()
         self._clear()
+        # After a slow commit, a repeat of its last request could still arrive and end the next
+        # transaction (KAFKA-17754). A new producer has an epoch that is safe from it.
+        if (seconds := time.monotonic() - started) > self._timeout / 2:
+            self.close()
         return seconds
 
     def close(self) -> None:
-        if self._producer:
-            self._producer.close()
+        if producer := self._producer:
+            self._producer = None
+            producer.close()
+
+    @contextmanager
+    def _sending(self) -> Iterator[Producer]:
+        """Sends the records, in a transaction. A producer that fails is never used again."""
+        producer = self._producer = self._producer or self._open_producer()
+        try:
+            if not self._sent_bytes:
+                producer.begin()
+            for partition, (keys, values) in self._records.items():
+                producer.send(partition, keys, values)
+            self._records.clear()
+            yield producer
+        except BrokerError as error:
+            self.close()
+            raise CommitError(*error.args) from None
 
     def _open_producer(self) -> Producer:
         """This also aborts whatever the last producer of that name left open."""
         return library(self._config).Producer(self._config, self._name, self._timeout)
 
     def _clear(self) -> None:
-        self._records: dict[Partition, tuple[list[bytes | None], list[bytes | None]]]
-        self._records = defaultdict(lambda: ([], []))
         self._offsets: dict[Partition, Commit] = {}
-        self._bytes = 0
+        self._bytes: int = 0
+        self._sent_bytes: int = 0
         self._stamp = uuid4().hex
 
     def _extend(self, to: Partition, keys: Iterable[bytes], values: Iterable[bytes]) -> None:

@@ -34,7 +34,7 @@ class Reader:
 
     def __init__(self, cluster: Cluster, pulse: Callable[[], None] = lambda: None) -> None:
         self.cluster = cluster
-        self._pulse = pulse
+        self.pulse = pulse
         self._consumer: Consumer | None = None
 
     def read(self, partition: Partition, start: int, end: int) -> Iterator[Record]:
@@ -46,7 +46,7 @@ class Reader:
         position, advanced = start, time.monotonic()
         # The last offsets may be markers or aborted records, so only the position tells the end.
         while position < end:
-            self._pulse()
+            self.pulse()
             if fetched := self._consumer.poll(0.02).get(partition):
                 records = map(Record, *fetched)
                 yield from (record for record in records if record.offset < end)

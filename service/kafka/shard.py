@@ -31,12 +31,15 @@ class Shard:
         )
         self.offset = saved.cursor or 0
         self.last_commit: Commit | None = None
-        """The shard is current only while this is the group's offset for its journal."""
         self._config, self._cursor_at = config, source.cursor_at
         self._publisher = Publisher(self.learner, config.output)
         self._chunks = saved.chunks
         self._unsaved = math.inf if saved.cursor is None else 0.0  # the cost of replay
         self._saved_at, self._saved_bytes = time.monotonic(), 0
+
+    def is_current(self, committed: Commit | None) -> bool:
+        """Whether the last transaction to touch it is the last that we know of."""
+        return bool(committed and committed.stamp and committed == self.last_commit)
 
     def replay(self, entry: bytes) -> None:
         """Applies an entry whose decisions have been published already."""

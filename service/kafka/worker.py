@@ -15,9 +15,10 @@ from bayestream.service.kafka.archive import Archive
 from bayestream.service.kafka.clients import library
 from bayestream.service.kafka.clients.port import BrokerError
 from bayestream.service.kafka.cluster import Cluster
+from bayestream.service.kafka.holdings import Worker
 from bayestream.service.kafka.outbox import CommitError
 from bayestream.service.kafka.reader import Reader
-from bayestream.service.kafka.session import Session, Worker
+from bayestream.service.kafka.session import Session
 from bayestream.service.kafka.topics import Topics
 from bayestream.service.learner import warm_up
 from bayestream.service.monitor import Monitor

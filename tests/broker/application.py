@@ -18,14 +18,16 @@ from kafka.admin import ConfigResource
 
 from bayestream.service.intake import Intake
 from bayestream.service.kafka import worker
-from bayestream.service.kafka.session import Worker
+from bayestream.service.kafka.holdings import Worker
 from bayestream.service.learner import warm_up
 from bayestream.service.monitor import Monitor
 from bayestream.service.settings import load_config
 
 CLIENTS = ("kafka-python", "confluent-kafka")
 PROGRAM = (sys.executable, "-m", "bayestream.service")
-PATIENCE = int(__import__("os").environ.get("PAT", 90))  # seconds: only a test that is failing waits this long
+PATIENCE = int(
+    __import__("os").environ.get("PAT", 90)
+)  # seconds: only a test that is failing waits this long
 
 EAGER_COMPACTION = {
     "segment.ms": "100",

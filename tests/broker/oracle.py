@@ -71,7 +71,9 @@ def assert_exact(application, sent):
 
 def _posteriors(learners):
     messages = (
-        orjson.loads(orjson.dumps(models.posterior(model, label), option=orjson.OPT_SERIALIZE_NUMPY))
+        orjson.loads(
+            orjson.dumps(models.posterior(model, label), option=orjson.OPT_SERIALIZE_NUMPY)
+        )
         for models in (learner.models for learner in learners)
         for model in models.names.values()
         for label in models.modelled(model)

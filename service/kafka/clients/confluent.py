@@ -140,8 +140,8 @@ class Consumer:
         return {partition: _columns(run) for partition, run in runs.items()}
 
     def positions(self) -> dict[Partition, int]:
-        # Its own position passes transaction markers sooner than the end of a partition is told. But
-        # until a partition has started, it may still be that of an earlier assignment.
+        # Its own position passes transaction markers sooner than a partition's end is told, but
+        # until the partition has started it may still be that of an earlier assignment.
         for at in self._consumer.position([TopicPartition(*at) for at in self._started]):
             partition = Partition(at.topic, at.partition)
             self._positions[partition] = max(self._positions[partition], at.offset)

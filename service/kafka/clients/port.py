@@ -1,6 +1,7 @@
 """All that the rest of the transport asks of a client library."""
 
 from collections.abc import Collection, Mapping, Sequence
+from itertools import chain
 from typing import Any, NamedTuple, Protocol
 
 from bayestream.service.errors import UserError
@@ -39,6 +40,12 @@ class Membership(NamedTuple):
     partitions: frozenset[Partition]
     generation: int
     proof: Any
+
+
+def joined(pieces: Sequence[Records]) -> Records:
+    if len(pieces) == 1:
+        return pieces[0]
+    return Records._make(list(chain.from_iterable(column)) for column in zip(*pieces, strict=True))
 
 
 class Consumer(Protocol):

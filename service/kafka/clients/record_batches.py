@@ -11,7 +11,6 @@ Numbers are zigzag varints. A key or a value is its length, or -1 for null, and 
 import time
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from itertools import chain
 from typing import Any, NamedTuple
 
 from kafka import TopicPartition
@@ -20,7 +19,7 @@ from kafka.errors import CorruptRecordError
 from kafka.record.util import decode_varint, encode_varint
 
 from bayestream.service.intake import Records
-from bayestream.service.kafka.clients.port import BATCH_BYTES, Partition
+from bayestream.service.kafka.clients.port import BATCH_BYTES, Partition, joined
 
 
 class Batch(NamedTuple):
@@ -51,8 +50,7 @@ class PartitionBatches(Fetcher.PartitionRecords):  # type: ignore[misc]
 
 
 def columns(batches: Sequence[Batch]) -> Records:
-    by_column = zip(*(batch.records for batch in batches), strict=True)
-    return Records._make(list(chain.from_iterable(pieces)) for pieces in by_column)
+    return joined([batch.records for batch in batches])
 
 
 def _decode(batch: Any, start: int) -> Records:
