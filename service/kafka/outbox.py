@@ -45,7 +45,9 @@ class Outbox:
         self._output_limit = topics.record_limit(cluster, used.output)
         self._producer: Producer | None = self._open_producer()
         self._records: dict[Partition, _Columns] = defaultdict(lambda: ([], []))
-        self._clear()
+        self._offsets: dict[Partition, Commit] = {}
+        self._bytes = self._sent_bytes = 0
+        self._stamp = uuid4().hex
 
     @property
     def is_full(self) -> bool:
@@ -149,9 +151,8 @@ class Outbox:
         return library(self._config).Producer(self._config, self._name, self._timeout)
 
     def _clear(self) -> None:
-        self._offsets: dict[Partition, Commit] = {}
-        self._bytes: int = 0
-        self._sent_bytes: int = 0
+        self._offsets = {}
+        self._bytes = self._sent_bytes = 0
         self._stamp = uuid4().hex
 
     def _extend(self, to: Partition, keys: Iterable[bytes], values: Iterable[bytes]) -> None:
