@@ -1,5 +1,6 @@
 """A backtest's summary as tables of text, for the terminal and the report."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 Summary = dict[str, Any]
@@ -17,7 +18,7 @@ class Table(NamedTuple):
     title: str
     header: list[str]
     rows: list[list[str]]
-    best: list[tuple[int, int]] = []  # noqa: RUF012  # the row and column of each lowest score
+    best: Sequence[tuple[int, int]] = ()  # the row and column of each lowest score
 
 
 def headline(summary: Summary) -> str:

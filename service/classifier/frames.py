@@ -24,7 +24,11 @@ def read(
     frame = dataframe.into_frame(X)
     if len(keys := wanted(columns := frame.columns)) < len(columns):
         frame = frame.drop([column for column in columns if column not in keys])
-    return keys, dataframe.to_numpy(frame).reshape(len(X), len(keys))
+    try:
+        return keys, dataframe.to_numpy(frame).reshape(len(X), len(keys))
+    except (TypeError, ValueError) as error:
+        odd = [key for key, kind in frame.schema.items() if not kind.is_numeric()]
+        raise ValueError(f"features must be numbers, so check the columns {odd}: {error}") from None
 
 
 def labels(y: Series) -> list[Hashable]:

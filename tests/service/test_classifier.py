@@ -191,6 +191,7 @@ def test_threads_may_share_it():
         (lambda model: model.learn_one({"a": 1}, np.nan), "label cannot be nan"),
         (lambda model: model.learn_one({"a": 1}, "third"), "limits.classes"),
         (lambda model: model.learn_many(np.zeros((2, 2)), ["ok"]), "2 rows and 1 labels"),
+        (lambda model: model.learn_many(pd.DataFrame({"a": ["warm"]}), ["ok"]), r"\['a'\]"),
         (lambda model: model.clone({"famly": "gaussian"}), "famly"),
     ],
 )
