@@ -15,7 +15,7 @@ class MonitorConfig(Section):
     interval: Duration = timedelta(seconds=1)
     """The shortest time between two summaries of one stream."""
     time_share: float = Field(0.04, gt=0, le=1)
-    """The share of a worker's time that it may spend on summaries."""
+    """The share of one core that a worker may spend on summaries."""
     bytes_per_second: ByteSize = Field(ByteSize(2**19), ge=2**10)
     """What a worker may write to the monitor topic."""
     silent_after: Duration = timedelta(minutes=5)

@@ -2,14 +2,14 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable
-from time import perf_counter
+from time import thread_time
 
 from bayestream.schemas.config.monitor import MonitorConfig
 from bayestream.service.monitor.records import Record
 
 _SENDING_SECONDS = 30e-6  # what the Kafka client then spends on a record
 _BURST = 1.0  # seconds of unused budget that can be saved up
-_MAX_COST = 2.0  # so that a pause of the whole process does not silence the monitor for long
+_MAX_COST = 2.0  # so that one long garbage collection does not silence the monitor for long
 
 
 class Lane:
@@ -24,7 +24,8 @@ class Lane:
         self._first: deque[str] = deque()
         self._round: deque[str] = deque()
         self._began = -float("inf")
-        self._took = self._took_before = 0.0
+        self._size = 0
+        self._took = self._took_before = 0.0  # the present round's is a forecast
 
     def mark(self, names: Iterable[str]) -> None:
         self._stale.update(names)
@@ -43,9 +44,10 @@ class Lane:
 
     def refill(self, now: float, interval: float) -> None:
         if self._round:
-            self._took = now - self._began
+            self._took = (now - self._began) * self._size / max(self._size - len(self._round), 1)
         elif self._stale and now >= self._began + interval:
             self._round.extend(self._stale)
+            self._size = len(self._round)
             self._began, self._took, self._took_before = now, 0.0, self._took
 
     def delay(self) -> float:
@@ -90,10 +92,10 @@ class Outbox:
     def _spend(self, until: float) -> list[Record]:
         records = []
         while self._paid_until < until and (ready := list(filter(Lane.ready, self._lanes))):
-            started = perf_counter()
+            started = thread_time()
             lane = min(ready, key=lambda lane: lane.served)
             record = lane.take()
-            cost = self._cost(perf_counter() - started, record)
+            cost = self._cost(thread_time() - started, record)
             self._paid_until += cost
             # A lane that was idle resumes level with the others, not ahead of them.
             self._turn = max(self._turn, lane.served)

@@ -24,7 +24,7 @@ class Work:
 @pytest.fixture
 def work(monkeypatch):
     work = Work()
-    monkeypatch.setattr(outbox, "perf_counter", lambda: work.seconds)
+    monkeypatch.setattr(outbox, "thread_time", lambda: work.seconds)
     return work
 
 
@@ -55,12 +55,22 @@ def test_idle_time_is_not_saved_up(work):
     assert work.seconds == pytest.approx(0.05, abs=0.002)
 
 
-def test_a_pause_of_the_process_is_soon_forgiven(work):
+def test_one_long_pause_is_soon_forgiven(work):
     lane = work.lane(b"row", 600)
     box = Outbox(MonitorConfig(), [lane])
     lane.mark(names(2))
 
     assert [len(box.due(now)) for now in (0, 2)] == [1, 1]
+
+
+def test_the_delay_is_known_long_before_the_round_ends(work):
+    lane = work.lane(b"row", 0.001)
+    box = Outbox(MonitorConfig(time_share=0.05), [lane])
+    lane.mark(names(10_000))
+    for second in range(10):
+        box.due(second)
+
+    assert lane.delay() == pytest.approx(10_000 * 0.001 / 0.05, rel=0.1)
 
 
 def test_a_name_that_is_hurried_comes_first_and_once(work):
