@@ -92,7 +92,7 @@ class Streams:
 
         pulse = self._pulses.get(stream) or self._meet(stream, tally)
         pulse.advance(seen, tally.readings)
-        rate = pulse.rate()
+        rate = pulse.rate() or _lifelong_rate(tally)
         silent_at = seen + max(self._silent_after, _GAPS_TO_SILENCE / rate if rate else 0)
         silent = bool(seen) and silent_at < now
         pulse.silent_at = silent_at if silent_at >= now else float("inf")
@@ -138,3 +138,9 @@ class Streams:
             self.census.subtract(pulse.counted_as)
             pulse.counted_as = summary.conditions()
             self.census.update(pulse.counted_as)
+
+
+def _lifelong_rate(tally: Tally) -> float | None:
+    """Stands in until two summaries have been made, as after a restart."""
+    seconds = (tally.last_clock - tally.first_clock) / 1e6
+    return (tally.readings - 1) / seconds if seconds >= 1 else None

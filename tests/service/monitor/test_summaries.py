@@ -157,6 +157,17 @@ def test_a_stream_falls_silent_by_its_own_pace():
     assert watched.latest("stream/hourly")["rate"] == pytest.approx(1 / 3600, rel=0.01)
 
 
+def test_a_new_owner_knows_the_pace_of_a_slow_stream():
+    watched = Watched()
+    for hours in (2.5, 1.5, 0.5):
+        watched.send({"features": {"x": 1}}, seconds_ago=3600 * hours)
+    watched.monitor = Monitor(watched.config, "worker-2")
+    watched.monitor.own(0, watched.learner)
+    watched.settle()
+
+    assert not watched.latest("stream/default")["silent"]
+
+
 def test_silence_is_noticed_with_no_message_to_prompt_it(monkeypatch):
     watched = Watched()
     watched.send({"features": {"x": 1}})
