@@ -71,7 +71,10 @@ class Shard:
 
     def reconfigure(self) -> None:
         """It must be checkpointed before it applies anything more, or replay would differ."""
-        if self.learner.config != (wanted := self._config.learner()):
+        wanted = self._config.learner()
+        # As text, since the order of patterns and of actions matters.
+        old, new = (it.model_dump_json(exclude_unset=True) for it in (self.learner.config, wanted))
+        if old != new:
             self.learner.reconfigure(wanted)
             self._unsaved = math.inf
 

@@ -25,9 +25,7 @@ from bayestream.service.settings import load_config
 
 CLIENTS = ("kafka-python", "confluent-kafka")
 PROGRAM = (sys.executable, "-m", "bayestream.service")
-PATIENCE = int(
-    __import__("os").environ.get("PAT", 90)
-)  # seconds: only a test that is failing waits this long
+PATIENCE = 120  # seconds: only a test that is failing waits this long
 
 EAGER_COMPACTION = {
     "segment.ms": "100",

@@ -74,6 +74,18 @@ def test_a_new_loss_table_applies_from_the_restart_and_replay_uses_the_old(app):
     assert last_decision(app, "a")["learned"] == 110
 
 
+def test_a_restart_writes_a_checkpoint_only_if_the_configuration_has_changed(app):
+    def restart(*actions):
+        app.settings = "\n".join(["[loss]", *actions])
+        with app.working() as worker:
+            app.until(lambda: len(worker.shards) == 2)
+        return app.extent("state")
+
+    first = restart("run = 1", "stop = 1")
+    assert restart("run = 1", "stop = 1") == first
+    assert restart("stop = 1", "run = 1") != first  # the first action wins a tie
+
+
 @pytest.mark.usefixtures("taught")
 def test_a_model_change_is_refused_until_the_models_are_reset(app):
     app.settings = '[model]\nfamily = "uniform"\ntheta = [0, 10]'
