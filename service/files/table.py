@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from itertools import chain, islice
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayestream.schemas.config import Config
 from bayestream.schemas.names import MAX_NAME_LENGTH
@@ -12,7 +13,7 @@ from bayestream.schemas.rejected import Rejected
 from bayestream.service.dead_letters import dead_letter
 from bayestream.service.files.block import Batch, UnreadableFile, wall_clock
 from bayestream.service.files.numbers import decimal_mark, read_numbers
-from bayestream.service.files.roles import Sample, assign_roles, joined
+from bayestream.service.files.roles import ENOUGH_ROWS, Sample, assign_roles, joined
 from bayestream.service.intake import observations
 from bayestream.service.intake.columns import Columns, layout_fault
 from bayestream.service.intake.refusal import Refusal, Refusals, not_a_number, quoted, too_long
@@ -47,6 +48,7 @@ class Table:
         self._check_names()
         self._decimal_of(sample)
         self._announced = False
+        self._numbers_shown: Counter[int] = Counter()
         self._config = config.model_copy(update={"input": self.roles.input})
         self._spelling = Spelling(config)
         if self.roles.label is not None:
@@ -94,13 +96,18 @@ class Table:
         for column in roles.features:
             name = roles.names[column]
             values, texts = read_numbers(cells[column], decimal)
-            if column not in roles.unproven:
-                for row in texts:
-                    columns.refusals.setdefault(row, not_a_number(name, cells[column][row]))
+            for row in self._faults(column, values, texts) if column in roles.unproven else texts:
+                columns.refusals.setdefault(row, not_a_number(name, cells[column][row]))
             if column not in roles.unproven or not np.isnan(values).all():
                 features[name] = values
         values = np.array(list(features.values())).T.ravel()
         columns.set_features(np.zeros(len(columns.rows), np.intp), [tuple(features)], values)
+
+    def _faults(self, column: int, values: NDArray[np.float64], texts: list[int]) -> list[int]:
+        """A column that the sample left open may hold notes, until it has shown enough numbers."""
+        shown = self._numbers_shown[column] + np.cumsum(~np.isnan(values))
+        self._numbers_shown[column] = int(shown[-1])
+        return [row for row in texts if shown[row] >= ENOUGH_ROWS]
 
     def _fill_labels(self, columns: Columns, cells: Sample, now: int) -> None:
         taken = self.roles.taken()

@@ -14,6 +14,7 @@ from bayestream.service.intake.refusal import Refusal, not_an_object, quoted, to
 
 _NEAR_SECONDS = 2 * 86_400
 _LEAST_TIMESTAMP = 1e9
+_NUMBERS = frozenset({int, float, bool})
 
 
 class Envelope(NamedTuple):
@@ -75,6 +76,9 @@ class MessageFormat:
         """The configured features, or else whatever is a measurement."""
         if self.config.features:
             return {name: _or_null(fields[name]) for name in filter(self._wanted, fields)}
+        plain = _NUMBERS.issuperset(map(type, fields.values()))
+        if plain and max([0, *fields.values()]) <= _LEAST_TIMESTAMP:
+            return {name: fields[name] for name in filter(self._measurement, fields)}
         features = {}
         for name, value in fields.items():
             if type(value) is str and type(value := _number_or_text(value)) is str:

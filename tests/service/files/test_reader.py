@@ -228,8 +228,10 @@ def test_only_measurements_become_features_and_the_rest_is_explained(read, caplo
 
 
 def test_what_only_shows_after_the_sample(read):
-    taken, rejected = read("a;late;note\n" + "1;;\n" * 70_000 + "1,5;2;checked\n")
-    assert (taken[-1]["features"], rejected) == ({"a": 1.5, "late": 2}, [])
+    later = "1,5;2;checked\n" * 30 + "1;warm;\n"
+    taken, rejected = read("a;late;note\n" + "1;;\n" * 70_000 + later)
+    assert taken[-1]["features"] == {"a": 1.5, "late": 2}
+    assert [letter.origin.line for letter in rejected] == [70_032]
 
 
 def test_a_table_without_a_header_loses_no_row(read):
