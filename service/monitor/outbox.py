@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable
+from itertools import cycle
 from time import thread_time
 
 from bayestream.schemas.config.monitor import MonitorConfig
@@ -22,6 +23,7 @@ class Lane:
         self._stale: set[str] = set()
         self._urgent: set[str] = set()
         self._first: deque[str] = deque()
+        self._urgent_turns = cycle((True, True, True, False))  # so that the round always moves
         self._round: deque[str] = deque()
         self._began = -float("inf")
         self._size = 0
@@ -58,7 +60,8 @@ class Lane:
         return bool(self._first or self._round)
 
     def take(self) -> Record | None:
-        name = (self._first or self._round).popleft()
+        urgent_turn = next(self._urgent_turns) or not self._round
+        name = (self._first if urgent_turn and self._first else self._round).popleft()
         self._urgent.discard(name)
         if name not in self._stale:
             return None

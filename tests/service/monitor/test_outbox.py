@@ -73,6 +73,19 @@ def test_the_delay_is_known_long_before_the_round_ends(work):
     assert lane.delay() == pytest.approx(10_000 * 0.001 / 0.05, rel=0.1)
 
 
+def test_endless_urgency_does_not_stop_the_round(work):
+    lane = work.lane(b"row", 0.01)
+    box, built = Outbox(MonitorConfig(), [lane]), set()
+    lane.mark(["calm"])
+    for second in range(200):
+        lane.mark(names(50))
+        for name in names(50):
+            lane.hurry(name)
+        built |= {name for _, name in box.due(second)}
+
+    assert b"calm" in built
+
+
 def test_a_name_that_is_hurried_comes_first_and_once(work):
     lane = work.lane(b"row", 0)
     lane.mark(names(100))
