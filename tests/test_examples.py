@@ -62,7 +62,7 @@ def test_the_valves_model_starts_warm_on_kafka_and_shows_on_the_dashboard(valve,
 
             def readings():
                 page = orjson.loads(fetch(f"{url}/api/streams")[1])
-                return [stream["readings"] for stream in page["streams"]]
+                return [stream["readings"] for stream in page["rows"]]
 
             until(lambda: readings() == [6000], "the day's readings on the dashboard")
             application.await_decisions(6000)
