@@ -12,13 +12,15 @@ from bayestream.service.learner.models import Models
 CHUNK = 500
 FAMILIES = {
     "auto": {},
+    "auto, skewed data": {},  # on Gaussian data, most of its members soon rest
     "gaussian": {"family": "gaussian"},
     "exponential": {"family": "grid", "likelihood": "exponential", "theta": [0, 100]},
     "uniform": {"family": "uniform", "theta": [0, 100]},
 }
 CASES = [
     *(("auto", *shape, missing) for shape in [(5, 2), (16, 6), (128, 6)] for missing in (0, 0.1)),
-    *((family, *shape, 0) for family in list(FAMILIES)[1:] for shape in [(5, 2), (16, 6)]),
+    *(("auto, skewed data", *shape, 0) for shape in [(5, 2), (16, 6), (128, 6)]),
+    *((family, *shape, 0) for family in list(FAMILIES)[2:] for shape in [(5, 2), (16, 6)]),
 ]
 
 
@@ -44,6 +46,8 @@ def per_reading(family: str, features: int, classes: int, missing: float, count:
         opened(models, "s", features, classes),
         sample(count, features, classes, missing),
     )
+    if "skewed" in family:
+        rows = np.exp(rows)
     seconds = []
     for first in range(0, count - CHUNK + 1, CHUNK):
         chunk = rows[first : first + CHUNK], labels[first : first + CHUNK].tolist()

@@ -23,14 +23,18 @@ class Shape(NamedTuple):
     @property
     def layout(self) -> Layout:
         """The fields are `ledger`, `updater0`, `updater1` and so on."""
-        recalled = kernel.RECALLED * self.forgets
-        sizes = {"features": self.features, "classes": self.classes, "recalled": recalled}
-        return Layout.of(_model_record(self.states), **sizes)
+        return _layout(self)
 
     def offset(self, field: str) -> int:
         fields = self.layout.dtype.fields
         assert fields
         return fields[field][1]
+
+
+@cache
+def _layout(shape: Shape) -> Layout:
+    sizes = {"features": shape.features, "classes": shape.classes}
+    return Layout.of(_model_record(shape.states), recalled=kernel.RECALLED * shape.forgets, **sizes)
 
 
 @cache

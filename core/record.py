@@ -63,17 +63,21 @@ class Layout(NamedTuple):
     def zeros(self) -> Block:
         words = np.zeros(self.dtype.itemsize // 8, np.int64)
         words[self.header_places] = self.header_values
-        return words.view(self.dtype).reshape(())
+        return np.ndarray((), self.dtype, words)
 
 
 def address(block: Block) -> int:
     return int(block.ctypes.data)
 
 
+def as_bytes(block: Block) -> NDArray[np.uint8]:
+    return block.reshape(1).view(np.uint8)
+
+
 def copy_fields(source: Block, target: Block) -> None:
     """Copies the fields that both have, by name, as far as both reach."""
     from_runs, to_runs, others = _copy_plan(source.dtype, target.dtype)
-    target.view(to_runs)[...] = source.view(from_runs)
+    np.ndarray((), to_runs, as_bytes(target))[...] = np.ndarray((), from_runs, as_bytes(source))
     for path in others:
         old, new = reduce(getitem, path, source), reduce(getitem, path, target)
         common: Any = (*map(slice, map(min, old.shape, new.shape)), ...)

@@ -17,7 +17,7 @@ from bayestream.core.updater import Reading
 STORED = 128
 _EVERY = 8
 """Of the readings that it would have got right, it stores one in this many."""
-_MOST_FEATURES = 32
+_FEWEST_FEATURES, _MOST_FEATURES = 8, 32
 _GRAIN = 1e-3
 """Squared distances below this share of the variance are all alike."""
 _FAR = 1e15
@@ -62,7 +62,10 @@ def weigh_features(neighbours: Neighbours, moments: Moments, scale: Scale, ruler
             place -= 1
         weight[place], columns[place] = share, j
         used += 1
-    neighbours.used = used = min(used, _MOST_FEATURES)
+        total += share
+    while used > _MOST_FEATURES or (used > _FEWEST_FEATURES and weight[used - 1] < total / 50):
+        used -= 1
+    neighbours.used, total = used, 0.0
     for a in range(used):
         total += weight[a]
     for a in range(used):

@@ -43,7 +43,6 @@ def score(persistence: Persistence, reading: Reading, out: Floats) -> int:
         out[last] = odds if rho > _WORTH_SAYING else SILENT
         if reading.live:
             persistence.chances[band] += 1 - reading.prior[last]
-    persistence.age += reading.live
     return band
 
 

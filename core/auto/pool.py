@@ -16,8 +16,13 @@ _START = 0.2
 _RATE = 0.07
 _BOUND = 8.0
 """No member can speak against a class by more than this many nats."""
+_MARGIN = 0.99
+"""The pool's log loss must be below this share of the textbook's."""
 _PROOF = 3.0
+_PROMISE = 1.0
 _FEWEST = 50
+_TRIAL = 2000
+_GOLDEN = (math.sqrt(5) - 1) / 2
 _MOST_FOR, _MOST_AGAINST = 100.0, 6.0
 """The evidence is capped, so that the choice can follow a change in the stream."""
 
@@ -28,7 +33,7 @@ class Pool(Record):
     gradients: Floats = axes(VOICES)
     """The sum of their squares."""
     evidence: float
-    """ln P(labels|pool) − ln P(labels|textbook)."""
+    """ln P(labels|pool) − ln P(labels|textbook), less the margin."""
     lessons: int
 
 
@@ -71,6 +76,14 @@ def trusted(pool: Pool) -> bool:
 
 
 @inner
+def rests(plain: Pool, persistent: Pool, turn: int) -> bool:
+    """Pools that a fair trial has shown to be no better are tried on only one reading in four."""
+    if plain.lessons < _TRIAL or max(plain.evidence, persistent.evidence) > _PROMISE:
+        return False
+    return (turn * _GOLDEN) % 1 >= 0.25  # falls in step with no cycle in the stream
+
+
+@inner
 def softmax(scores: Floats, reading: Reading) -> None:
     """Turns log odds into probabilities, which are zero for the classes not competing."""
     peak, total = -math.inf, 0.0
@@ -105,7 +118,7 @@ def learn(pool: Pool, reading: Reading, voices: int) -> None:
     textbook = chances[label]
     combine(pool, reading, voices, chances)
     softmax(chances, reading)
-    gain = math.log(max(chances[label], 1e-13) / max(textbook, 1e-13))
+    gain = math.log(max(chances[label], 1e-13)) - _MARGIN * math.log(max(textbook, 1e-13))
     pool.lessons += 1
     pool.evidence = min(max(pool.evidence + gain, -_MOST_AGAINST), _MOST_FOR)
     for voice in range(voices):

@@ -9,33 +9,35 @@ from typing import Any
 
 import numpy as np
 
+from bayestream.core import wishart
 from bayestream.core.auto import additive, neighbours, persistence, pool, screen
 from bayestream.core.auto.novelty import Novelty, judge
 from bayestream.core.auto.pool import ADDITIVE, NEIGHBOURS, PERSISTENCE, RECENT, SHARED, TEXTBOOK
 from bayestream.core.auto.ruler import measure
 from bayestream.core.compiled import inner
 from bayestream.core.families import gaussian
-from bayestream.core.families.gaussian import choose_columns, has_readings, locate, predict
 from bayestream.core.moments import Moments, add, imitate
 from bayestream.core.record import Block, Bools, Ints, Layout, Record, axes, copy_fields
 from bayestream.core.scale import Scale, survey
 from bayestream.core.student import Densities, evaluate
 from bayestream.core.updater import RUN, Operations, Options, Outcome, Reading, Updater
+from bayestream.core.wishart import choose_columns, has_readings, locate, predict
 
 _HALF_LIFE = 35.0
 """Of the recent member, which makes it as steady as the mean of the last hundred labels."""
 _RETENTION = 0.5 ** (1 / _HALF_LIFE)
 _BAND = pool.PRIOR
 """The prior needs no memo, so its row holds 1 + persistence's age band, or 0 if not competing."""
+_RESTED = -1.0
 _ODDS_PER_READING = 100.0
 _CLEAR = -2.0
 """The neighbours were right if they gave every other class log odds below this."""
 
 
 class Settings(Record):
-    full: gaussian.Settings
-    shared: gaussian.Settings
-    recent: gaussian.Settings
+    full: wishart.Settings
+    shared: wishart.Settings
+    recent: wishart.Settings
 
 
 class State(Record):
@@ -90,7 +92,7 @@ def _renew(state: State, settings: Settings, reading: Reading) -> None:
     for member in range(RECENT + 1):
         _renew_member(state, settings, member, everything or (recent and member == RECENT), reading)
     size = state.full.size
-    growth = 1 + min(max(size / 64, 1 / 8), 1 / 2)
+    growth = 1 + min(max(size / 64, 1 / 4), 1 / 2)
     for c in range(len(state.due)):
         if everything or state.waiting[c]:
             state.due[c], state.waiting[c] = int(state.lessons[c] * growth) + 1, False
@@ -128,15 +130,22 @@ def score(state: State, settings: Settings, reading: Reading) -> int:
             reading.modelled[c], reading.memo[_BAND, c] = state.full.modelled[c], 0.0
         reading.competing[c] = reading.covered[c] and state.full.modelled[c]
         competing += reading.competing[c]
-    if competing and gaussian.knows_a_feature(state.ruler, settings.full, reading):
+    if competing and wishart.knows_a_feature(state.ruler, settings.full, reading):
         explained = judge(state.novelty, state.full, reading, state.scale.dof)
         reading.usable = True
         reading.explained |= explained
-    if competing >= 2 and reading.used:
+    if competing < 2 or not reading.used:
+        return 0
+    if pool.rests(state.plain, state.persistent, state.total + state.persistence.age):
+        for c in range(reading.classes):
+            if reading.competing[c]:
+                reading.memo[_BAND, c] = _RESTED
+    else:
         _consult(state, reading)
         # Far from all it has seen, only the textbook's model has anything to go on.
         if explained:
             _overrule(state, reading)
+    state.persistence.age += reading.live and reading.timely
     return 0
 
 
@@ -228,11 +237,16 @@ def _learn_to_decide(state: State, reading: Reading) -> bool:
     label, last, hard = reading.label, -1, False
     if label >= reading.classes or reading.memo[_BAND, label] == 0:
         return True
+    fair = pool.takes(state.ration, reading)
+    if fair and reading.timely:
+        state.persistence.last, state.persistence.age = label, 0
+    if reading.memo[_BAND, label] == _RESTED:
+        return False
     for c in range(reading.classes):
         reading.competing[c] = reading.memo[_BAND, c] > 0
         hard |= reading.competing[c] and c != label and reading.memo[NEIGHBOURS, c] > _CLEAR
         last = c if reading.memo[PERSISTENCE, c] > 0 else last
-    if pool.takes(state.ration, reading):
+    if fair:
         _log_priors(reading)
         pool.learn(state.plain, reading, PERSISTENCE)
         if _persistence_speaks(reading):
@@ -240,8 +254,6 @@ def _learn_to_decide(state: State, reading: Reading) -> bool:
         additive.learn(state.additive, state.ruler, reading)
         if last >= 0:
             persistence.learn(state.persistence, reading, last, int(reading.memo[_BAND, label]) - 1)
-        if reading.timely:
-            state.persistence.last, state.persistence.age = label, 0
     return hard
 
 
@@ -275,7 +287,7 @@ def unlearn(state: State, settings: Settings, reading: Reading) -> int:
 @inner
 def describe(state: State, settings: Settings, reading: Reading) -> int:
     survey(state.moments, state.published_scale)
-    gaussian.summarise(state.moments, state.published_scale, settings.full, reading, True)
+    wishart.summarise(state.moments, state.published_scale, settings.full, reading, True)
     return 0
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from bayestream.core.compiled import inner
-from bayestream.core.families.gaussian import MATRIX_FEATURES, gaussian_fields
+from bayestream.core.families.gaussian import gaussian_fields
 from bayestream.core.linear import dot, factor, invert, whiten
 from bayestream.core.record import Block, Bools, Floats, Layout, Record, axes
 from bayestream.core.student import Densities, evaluate, explains, prepare
@@ -26,6 +26,7 @@ from bayestream.core.updater import (
     Reading,
     Updater,
 )
+from bayestream.core.wishart import MATRIX_FEATURES
 
 _FLAT = 1e10
 """With no prior given, Σ₀ is this many times the noise's variances, about the first reading."""

@@ -12,10 +12,11 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
+import orjson
 import zstandard
 
 from bayestream.core.bank import Shape
-from bayestream.core.record import Block, copy_fields, structure
+from bayestream.core.record import Block, as_bytes, copy_fields, structure
 from bayestream.service.errors import StateError
 from bayestream.service.framing import frame, unframe
 from bayestream.service.learner.models.model import Bindings, Model, numbered
@@ -52,12 +53,8 @@ def encode(models: Sequence[Model]) -> bytes:
 
 def _compress(models: Sequence[Model]) -> bytes:
     compressor = zstandard.ZstdCompressor(level=-1).compressobj()
-    pieces = [compressor.compress(_bytes(model.block).data) for model in models]
+    pieces = [compressor.compress(as_bytes(model.block).data) for model in models]
     return b"".join([*pieces, compressor.flush()])
-
-
-def _bytes(block: Block) -> Block:
-    return block.reshape(1).view(np.uint8)
 
 
 def decode(data: bytes) -> Iterator[Stored]:
@@ -67,7 +64,9 @@ def decode(data: bytes) -> Iterator[Stored]:
     blocks = {}
     for number, layout in header["layouts"].items():
         raw = zstandard.ZstdDecompressor().decompressobj().decompress(blobs[number])
-        blocks[number] = iter(np.frombuffer(raw, _dtype(layout)).reshape(-1, 1))
+        blocks[number] = iter(
+            np.frombuffer(raw, _stored_dtype(orjson.dumps(layout))).reshape(-1, 1)
+        )
     for entry in header["models"]:
         yield Stored(**entry | {"block": next(blocks[entry["block"]]).reshape(())})
 
@@ -78,6 +77,17 @@ def _describe(dtype: np.dtype[Any]) -> Any:
         return {"type": dtype.base.str, "axes": dtype.shape}
     fields = {name: [field[1], _describe(field[0])] for name, field in dtype.fields.items()}
     return {"bytes": dtype.itemsize, "fields": fields}
+
+
+@cache
+def _stored_dtype(layout: bytes) -> np.dtype[Any]:
+    return _dtype(orjson.loads(layout))
+
+
+@cache
+def _same(ours: np.dtype[Any], stored: np.dtype[Any]) -> bool:
+    """Cached, as comparing takes longer than copying a small model."""
+    return ours == stored
 
 
 def _dtype(layout: Any) -> np.dtype[Any]:
@@ -97,8 +107,8 @@ def adopt(stored: Stored, plan: Plan, same_settings: bool) -> Model:
     room_for_classes, room = stored.block["ledger"]["progress"]["mean"].shape
     shape = plan.shape(room if stored.used else len(features), max(room_for_classes, len(classes)))
     block = shape.layout.zeros()
-    if same_settings and block.dtype == stored.block.dtype:
-        _bytes(block)[:] = _bytes(stored.block)
+    if same_settings and _same(block.dtype, stored.block.dtype):
+        as_bytes(block)[:] = as_bytes(stored.block)
     else:
         _carry_over(stored, plan, block)
     names = numbered(features), numbered(classes)
