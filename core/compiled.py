@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba import types
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, NullCache
 from numba.core.ccallback import CFunc
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Flags, compile_extra
@@ -29,7 +29,7 @@ _BARE = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}, "_n
 def compiled(function: Function) -> Function:
     """A kernel that Python calls: cached on disk, and run without the GIL."""
     kernel = numba.njit(nogil=True, error_model="numpy")(function)
-    kernel._cache = _Cache(function)
+    kernel._cache = _cache_for(function)
     return cast(Function, kernel)
 
 
@@ -77,9 +77,16 @@ class _Part(JITCodeLibrary):  # type: ignore[misc]
 def callback(function: Callable[..., Any], signature: Any) -> Any:
     """A cached C function, which a kernel compiled without it can call by its `address`."""
     built: Any = CFunc(function, (signature.args, signature.return_type), {}, dict(_BARE))
-    built._cache = _Cache(function)
+    built._cache = _cache_for(function)
     built.compile()
     return built
+
+
+def _cache_for(function: Callable[..., Any]) -> Any:
+    try:
+        return _Cache(function)
+    except RuntimeError:  # no folder is writable, so each start must compile
+        return NullCache()
 
 
 class _Cache(FunctionCache):  # type: ignore[misc]

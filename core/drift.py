@@ -86,6 +86,14 @@ def follow(drift: Drift, reading: Reading, settle: int) -> bool:
 
 
 @inner
+def restart(drift: Drift, c: int) -> None:
+    """Forgets a class's readings so far."""
+    for j in range(drift.seen.shape[1]):
+        drift.seen[c, j] = drift.since[c, j] = drift.limit[c, j] = 0.0
+        drift.variance[c, j] = drift.steps[c, j] = drift.wander[c, j] = 0.0
+
+
+@inner
 def correlation_time(drift: Drift, c: int, j: int) -> float:
     """τ = 1 + 2 Σ ρₖ: how many readings in a row are worth one independent one."""
     seen, variance = drift.seen[c, j], drift.variance[c, j]

@@ -1,6 +1,5 @@
 """The one loop that decides and learns: it walks a mixed batch of readings in order."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -18,17 +17,17 @@ from bayestream.core.decision import (
     class_posteriors,
     class_priors,
 )
-from bayestream.core.drift import follow
+from bayestream.core.drift import follow, restart
 from bayestream.core.record import Bools, Floats, Ints, Record, Singles, axes, viewer
 from bayestream.core.updater import (
     DESCRIBE,
-    LARGEST,
     LEARN,
     SCORE,
     UNLEARN,
     Outcome,
     Reading,
     invoke,
+    load,
 )
 
 STEP = np.dtype(
@@ -129,7 +128,7 @@ def run(
             _remember(at, terms, reading, result, table[i], notes)
         if step["label"] < 0:
             continue
-        reading.label, reading.releases = step["label"], 0
+        reading.label, reading.releases, reading.expelled = step["label"], 0, False
         if step["assumed"] and notes[0]:
             result["outcome"] = _SKIPPED
             continue
@@ -142,18 +141,7 @@ def run(
 
 @inner
 def _load(at: int, values: Floats, reading: Reading) -> bool:
-    """Returns whether the values are small enough to learn."""
-    present, in_range = 0, True
-    for j in range(_ledger(at).progress.mean.shape[1]):
-        x = values[j] if j < len(values) else math.nan
-        if not math.isnan(x):
-            reading.columns[present] = j
-            present += 1
-            if abs(x) > LARGEST:
-                x, in_range = math.copysign(LARGEST, x), False
-        reading.values[j] = x
-    reading.present = present
-    return in_range
+    return load(reading, values, _ledger(at).progress.mean.shape[1])
 
 
 @inner
@@ -230,13 +218,15 @@ def _teach(at: int, terms: Terms, reading: Reading, in_range: bool) -> tuple[int
     if outcome == _REFUSED:
         counts.refused[c] += 1
         return outcome, False
-    learned = reading.releases + (outcome == _LEARNED)
+    learned = reading.releases + (outcome == _LEARNED) - reading.expelled
     counts.learned[c] += learned
     counts.total += learned
     counts.held[c] += 1 - learned
     if ledger.tags.shape[1]:
         ledger.tags[c, ledger.lessons[c] % RECALLED] = reading.tag
     ledger.lessons[c] += 1
+    if reading.expelled:
+        restart(progress.drift, c)
     moved = follow(progress.drift, reading, terms.thresholds.settle)
     if moved or convergence.review_due(progress, terms.thresholds, c, counts.learned[c]):
         moved |= _review(at, terms, reading)
@@ -286,8 +276,7 @@ def unlearn(directory: Ints, model: int, label: int, rows: Floats, tags: Ints, h
         reading.weight = (
             0.0 if held[i] else terms.retention[updater] ** _age(ledger, label, tags[i])
         )
-        _call(at, terms, updater, UNLEARN, reading)
-        if held[i]:
+        if _call(at, terms, updater, UNLEARN, reading) != _LEARNED:
             counts.held[label] = max(counts.held[label] - 1, 0)
         elif counts.learned[label]:
             counts.learned[label] -= 1

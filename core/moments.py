@@ -125,6 +125,16 @@ def _fade(moments: Moments, c: int, retention: float) -> None:
 
 
 @inner
+def clear(moments: Moments, c: int) -> None:
+    for i in range(moments.width[c]):
+        moments.count[c, i] = moments.mean[c, i] = 0.0
+        for j in range(moments.width[c]):
+            moments.scatter[c, i, j] = 0.0
+            moments.pair_count[c, i, j] = moments.pair_mean[c, i, j] = 0.0
+    moments.width[c], moments.ragged[c] = 0, False
+
+
+@inner
 def imitate(moments: Moments, source: Moments, c: int, most: float) -> None:
     """Makes a class like the source's, but with no more than `most` readings."""
     width, count = source.width[c], 1.0

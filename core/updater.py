@@ -1,5 +1,6 @@
 """The one interface of every family: p(θ|Dⁿ) ∝ p(xₙ|θ) p(θ|Dⁿ⁻¹), for each class of a model."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from enum import IntEnum
@@ -10,7 +11,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from bayestream.core.compiled import callback
+from bayestream.core.compiled import callback, inner
 from bayestream.core.record import (
     Block,
     Bools,
@@ -111,6 +112,8 @@ class Reading(Record):
     releases: int
     released: Ints = axes(RUN)
     """The tags of held readings that were learned along with this one."""
+    expelled: bool
+    """An earlier lesson of the class has been found to be a spike, and is now held back."""
     summary: Summary
 
     used: int
@@ -126,6 +129,22 @@ class Reading(Record):
     matrix: Floats = axes("features", "features")
 
 
+@inner
+def load(reading: Reading, values: Floats, width: int) -> bool:
+    """Sets the first `width` values. Returns whether they are small enough to learn."""
+    present, in_range = 0, True
+    for j in range(width):
+        x = values[j] if j < len(values) else math.nan
+        if not math.isnan(x):
+            reading.columns[present] = j
+            present += 1
+            if abs(x) > LARGEST:
+                x, in_range = math.copysign(LARGEST, x), False
+        reading.values[j] = x
+    reading.present = present
+    return in_range
+
+
 class Operations(NamedTuple):
     """Compiled functions of (state, settings, reading). Each returns an integer."""
 
@@ -134,7 +153,7 @@ class Operations(NamedTuple):
     learn: Callable[..., int]
     """Learns the reading as `label`, and returns the `Outcome`."""
     unlearn: Callable[..., int]
-    """Takes `weight` of the reading away from `label`."""
+    """Takes `weight` of the reading away from `label`. Returns the `Outcome` that it undid."""
     describe: Callable[..., int]
     """Sets `summary` for `label`."""
 

@@ -117,6 +117,16 @@ def learn(neighbours: Neighbours, reading: Reading, moments: Moments, hard: bool
 
 
 @inner
+def restart(neighbours: Neighbours) -> None:
+    """Forgets every point, and the units."""
+    neighbours.used = 0
+    for c in range(len(neighbours.stored)):
+        neighbours.stored[c] = 0
+    for j in range(len(neighbours.unit)):
+        neighbours.unit[j] = 0.0
+
+
+@inner
 def unlearn(neighbours: Neighbours, reading: Reading) -> None:
     c = reading.label
     for i in range(min(neighbours.stored[c], STORED)):

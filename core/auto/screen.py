@@ -1,12 +1,10 @@
 """Holding back a labelled reading that is grossly outside its class, until a run of them comes."""
 
-import math
-
 from bayestream.core.compiled import inner
 from bayestream.core.moments import Moments
 from bayestream.core.record import Floats, Ints, Record, axes
 from bayestream.core.scale import Scale
-from bayestream.core.updater import RUN, Reading
+from bayestream.core.updater import RUN, Reading, load
 
 _GROSS = 12.0
 """In standard deviations."""
@@ -20,6 +18,8 @@ class Screen(Record):
     run: Ints = axes("classes")
     """Those since the class's last ordinary reading. They wait in `values` and `tags`."""
     values: Floats = axes("classes", RUN, "features")
+    widths: Ints = axes("classes", RUN)
+    """Beyond its width a row is missing, whatever it was padded with when the model grew."""
     tags: Ints = axes("classes", RUN)
 
 
@@ -45,6 +45,7 @@ def hold(screen: Screen, reading: Reading) -> bool:
     c = reading.label
     for j in range(screen.values.shape[2]):
         screen.values[c, screen.run[c], j] = reading.values[j]
+    screen.widths[c, screen.run[c]] = screen.values.shape[2]
     screen.tags[c, screen.run[c]] = reading.tag
     screen.run[c] += 1
     screen.held[c] += 1
@@ -54,13 +55,10 @@ def hold(screen: Screen, reading: Reading) -> bool:
 @inner
 def recall(screen: Screen, reading: Reading, place: int) -> None:
     """Makes a reading of the run the current one, and holds it no longer."""
-    c, reading.present = reading.label, 0
-    for j in range(screen.values.shape[2]):
-        reading.values[j] = screen.values[c, place, j]
-        if not math.isnan(reading.values[j]):
-            reading.columns[reading.present] = j
-            reading.present += 1
-    reading.released[place], reading.releases = screen.tags[c, place], place
+    c = reading.label
+    load(reading, screen.values[c, place, : screen.widths[c, place]], screen.values.shape[2])
+    reading.released[place] = reading.tag = screen.tags[c, place]
+    reading.releases = place
     screen.held[c] -= 1
 
 

@@ -10,17 +10,17 @@ from typing import Any
 import numpy as np
 
 from bayestream.core import wishart
-from bayestream.core.auto import additive, neighbours, persistence, pool, screen
+from bayestream.core.auto import additive, neighbours, opening, persistence, pool, screen
 from bayestream.core.auto.novelty import Novelty, judge
 from bayestream.core.auto.pool import ADDITIVE, NEIGHBOURS, PERSISTENCE, RECENT, SHARED, TEXTBOOK
 from bayestream.core.auto.ruler import measure
 from bayestream.core.compiled import inner
 from bayestream.core.families import gaussian
-from bayestream.core.moments import Moments, add, imitate
+from bayestream.core.moments import Moments, add, clear, imitate
 from bayestream.core.record import Block, Bools, Ints, Layout, Record, axes, copy_fields
 from bayestream.core.scale import Scale, survey
 from bayestream.core.student import Densities, evaluate
-from bayestream.core.updater import RUN, Operations, Options, Outcome, Reading, Updater
+from bayestream.core.updater import RUN, Operations, Options, Outcome, Reading, Updater, load
 from bayestream.core.wishart import choose_columns, has_readings, locate, predict
 
 _HALF_LIFE = 35.0
@@ -28,6 +28,7 @@ _HALF_LIFE = 35.0
 _RETENTION = 0.5 ** (1 / _HALF_LIFE)
 _BAND = pool.PRIOR
 """The prior needs no memo, so its row holds 1 + persistence's age band, or 0 if not competing."""
+_YOUNG = 100
 _RESTED = -1.0
 _ODDS_PER_READING = 100.0
 _CLEAR = -2.0
@@ -60,6 +61,7 @@ class State(Record):
     """Of all, for when persistence has something to say."""
     ration: pool.Ration
     screen: screen.Screen
+    opening: opening.Opening
     novelty: Novelty
     lessons: Ints = axes("classes")
     due: Ints = axes("classes")
@@ -223,6 +225,9 @@ def learn(state: State, settings: Settings, reading: Reading) -> int:
         if gross:
             screen.recall(state.screen, reading, place)
         _absorb(state, reading)
+        spike = opening.keep(state.opening, reading)
+        if spike >= 0:
+            _expel(state, reading, spike)
     state.screen.run[c] = 0
     locate(state.moments, state.scale, settings.full, c, state.full)
     locate(state.recent_moments, state.ruler, settings.recent, c, state.recent)
@@ -269,19 +274,40 @@ def _absorb(state: State, reading: Reading) -> None:
 
 
 @inner
+def _expel(state: State, reading: Reading, spike: int) -> None:
+    """Learns the class's first readings afresh, without one of them."""
+    c = reading.label
+    clear(state.moments, c)
+    clear(state.recent_moments, c)
+    state.total -= opening.FIRST
+    state.lessons[c] = 0
+    for place in range(opening.FIRST):
+        if place != spike:
+            values = state.opening.values[c, place, : state.opening.widths[c, place]]
+            load(reading, values, len(state.ruler.count))
+            _absorb(state, reading)
+    if state.total < _YOUNG:  # it came before the ruler could clip it
+        survey(state.moments, state.ruler)
+        neighbours.restart(state.neighbours)
+    state.all_due, reading.expelled = 0, True
+
+
+@inner
 def unlearn(state: State, settings: Settings, reading: Reading) -> int:
     c = reading.label
     neighbours.unlearn(state.neighbours, reading)
     if reading.weight == 0:
         screen.drop(state.screen, reading)
-        return 0
+        return Outcome.HELD.value
+    if opening.was_expelled(state.opening, reading):
+        return Outcome.HELD.value
     add(state.moments, c, reading, -1.0, 1.0)
     # How far the reading has faded is not known, so the recent member starts again from the rest.
     imitate(state.recent_moments, state.moments, c, 1 / (1 - _RETENTION))
     state.lessons[c] -= 1
     state.total -= 1
     state.all_due, state.renewed = 0, False
-    return 0
+    return Outcome.LEARNED.value
 
 
 @inner

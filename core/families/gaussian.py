@@ -93,7 +93,7 @@ def unlearn(state: State, settings: Settings, reading: Reading) -> int:
     add(state.moments, reading.label, reading, -reading.weight, 1.0)
     spikes.unlearn(state.spikes, state.moments, reading)
     state.current[reading.label] = state.surveyed = False
-    return 0
+    return Outcome.LEARNED.value
 
 
 @inner

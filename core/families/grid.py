@@ -187,7 +187,7 @@ def learn(state: State, settings: Settings, reading: Reading) -> int:
 @inner
 def unlearn(state: State, settings: Settings, reading: Reading) -> int:
     _add(state, settings.problem, reading, -reading.weight)
-    return 0
+    return Outcome.LEARNED.value
 
 
 @inner

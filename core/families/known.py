@@ -178,7 +178,7 @@ def learn(state: State, settings: Settings, reading: Reading) -> int:
 @inner
 def unlearn(state: State, settings: Settings, reading: Reading) -> int:
     _add(state, settings, reading, -reading.weight)
-    return 0
+    return Outcome.LEARNED.value
 
 
 @inner

@@ -121,6 +121,23 @@ def test_a_spike_is_held_back(rng, at):
         assert rig.posterior(label)["predictive"] == clean.posterior(label)["predictive"]
 
 
+@pytest.mark.parametrize("at", [0, 1, 2])
+@pytest.mark.parametrize("spike", [715_897, -9.9e37])
+def test_a_spike_among_the_first_readings_is_taken_out_again(rng, at, spike):
+    rows = rng.normal(160, 1, (600, 2))
+    rig, clean = Rig().teach(a=np.insert(rows, at, (160, spike), axis=0)), Rig().teach(a=rows)
+    assert (rig.posterior("a")["n"], rig.posterior("a")["held_back"]) == (600, 1)
+    rig.unlearn("a", [(160, spike)], [at])
+    assert (rig.posterior("a")["n"], rig.posterior("a")["held_back"]) == (600, 0)
+    assert rig.posterior("a")["predictive"] == clean.posterior("a")["predictive"]
+    assert rig.teach(a=rows[:100] + np.array([0, 3])).convergence("a")["drifting"] == ["x1"]
+
+
+def test_a_feature_that_joins_during_a_run_is_missing_from_its_first_readings(rng):
+    rig = Rig().teach(a=rng.normal(size=100)).teach(a=[1e4] * 2).teach(a=[(1e4, 7)] * 3)
+    assert rig.parameters("a", "mean")[1] == 7
+
+
 def test_a_held_reading_that_is_undone_is_never_learned(rng):
     rig = Rig().teach(a=rng.normal(size=100))
     rig.play([1e4] * 3, "a")
