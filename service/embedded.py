@@ -1,6 +1,5 @@
 """The run with no Kafka: a file or a pipe in, JSON Lines out."""
 
-import gc
 import io
 import logging
 import os
@@ -54,7 +53,7 @@ class _Run:
         self._signal = 0
 
     def to_the_end(self) -> int:
-        with self._stopping_on_signals(), _seldom_collecting():
+        with self._stopping_on_signals():
             try:
                 self._read_all()
             except _OutputFailed as failure:
@@ -160,17 +159,6 @@ class _Run:
         finally:
             for number, handler in before.items():
                 signal.signal(number, handler)
-
-
-@contextmanager
-def _seldom_collecting() -> Iterator[None]:
-    """Parsing makes many containers and no cycles, so frequent collections only cost time."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(100_000)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*thresholds)
 
 
 def _write(lines: list[bytes], durably: bool = False) -> None:

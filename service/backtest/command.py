@@ -1,6 +1,5 @@
 """A backtest from a file to the terminal, JSON or a page."""
 
-import gc
 import logging
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -64,7 +63,6 @@ def backtest(
     shown = page and page.stream and first.model_name(page.stream)
     sample = Sample(test.trials[0].learner.models, shown or None)
 
-    gc.set_threshold(100_000)  # parsing makes many containers and no cycles
     with _progress(file, test) as advance:
         for readings, cases in test.run(map(file.read, file.blocks()), Rejections().report):
             if page is not None:

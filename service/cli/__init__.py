@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that --help is quick."""
 
+import gc
 import logging
 import os
 import sys
@@ -46,6 +47,7 @@ def bayestream() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # a batch makes many containers and no cycles
     try:
         app()
     except UserError as error:
@@ -55,3 +57,5 @@ def main() -> None:
         # Python flushes stdout as it exits, which would fail again on a full disk.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(f"error: {place}{error.strerror or error}")
+    finally:
+        gc.freeze()  # or the exit would wait for a last collection

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 ConfigArgument = Annotated[
-    Path | None, typer.Argument(metavar="[CONFIG]", help="A TOML configuration.")
+    Path | None, typer.Argument(metavar="CONFIG", help="A TOML configuration.")
 ]
 ConfigOption = Annotated[Path | None, typer.Option("--config", help="A TOML configuration.")]
 BootstrapServer = Annotated[

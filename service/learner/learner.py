@@ -9,7 +9,7 @@ import numpy as np
 from bayestream.schemas.config import LearnerConfig
 from bayestream.service.journal import Command, Entry, Events, Source, Tick
 from bayestream.service.learner import changes, tallies
-from bayestream.service.learner.arrivals import Arrivals, admit
+from bayestream.service.learner.arrivals import admit
 from bayestream.service.learner.models import Models
 from bayestream.service.learner.report import Report
 from bayestream.service.learner.shard import Shard
@@ -128,7 +128,8 @@ class Learner:
             teaching.pass_time(shard.clock)
         report.rejected += shard.early.expire(shard.clock - shard.recent.window)
         report.rejected += shard.periods.expire(shard.clock)
-        self._advise(batch, report)
+        report.touched = teaching.touched()
+        self._advise(report)
         return self._counted(report)
 
     def _counted(self, report: Report) -> Report:
@@ -139,9 +140,8 @@ class Learner:
                 report.touched.append(letter.stream)
         return report
 
-    def _advise(self, batch: Arrivals, report: Report) -> None:
+    def _advise(self, report: Report) -> None:
         shard, decided = self._shard, len(report.decisions)
-        report.touched = shard.roster.names(np.unique(batch.rows["stream"]).tolist())
         report.notes += shard.roster.take_notes()
         readings = int(shard.recent.used["serial"][0])
         passed_a_power_of_ten = len(str(readings)) > max(2, len(str(readings - decided)))

@@ -23,14 +23,16 @@ def sustain(
         tally["run"], tally["alarming"] = 0, level > 0
         return False
 
-    # Readings that flap between two alarms still make one run. It sustains the action
-    # nearest to the present one, which is the most that all of them asked for.
+    # Readings that flap between two actions, both above or both below it, still make one run.
+    # A rise is to the least that all of them asked for, and a fall to what most of them did.
     candidate = tally["candidate"]
     pending = _severity(tally, candidate, severities)
     agrees = (asked - level) * (pending - level) > 0 and asked != pending
     if tally["run"] == 0 or not (agrees or action == candidate):
-        tally["run"], tally["candidate"] = 0, action
-    elif abs(asked - level) < abs(pending - level):
+        tally["run"], tally["candidate"], tally["lead"] = 0, action, 1
+    elif asked < level:
+        _vote(tally, action)
+    elif asked < pending:
         tally["candidate"] = action
     tally["run"] += 1
 
@@ -41,6 +43,14 @@ def sustain(
     tally["alarms"] += asked > level
     tally["alarming"] = _severity(tally, tally["sustained"], severities) > 0
     return True
+
+
+@inner
+def _vote(tally: np.void, action: int) -> None:
+    """Boyer and Moore's vote: an action that has a majority ends as the candidate."""
+    if tally["lead"] == 0:
+        tally["candidate"] = action
+    tally["lead"] += 1 if action == tally["candidate"] else -1
 
 
 @inner

@@ -34,6 +34,7 @@ TALLY = np.dtype(
         ("sustained", "<i4"),
         ("candidate", "<i4"),  # to be sustained next
         ("run", "<i4"),  # readings in a row that have called for the candidate
+        ("lead", "<i4"),  # of the candidate over the others in a falling run
         ("alarming", "?"),
     ]
 )

@@ -29,6 +29,7 @@ class Teaching:
         self._roster, self._recent, self._models = shard.roster, shard.recent, shard.roster.models
         self._decisions: list[Decisions] = []
         self._decided = 0
+        self._streams = [batch.rows["stream"]]
 
     def run(self) -> None:
         shard, arrivals = self._shard, self._batch.rows
@@ -50,6 +51,10 @@ class Teaching:
         moment = np.zeros(1, self._batch.rows.dtype)
         moment["clock"] = clock
         self._teach(moment)
+
+    def touched(self) -> list[str]:
+        """The streams that had an event, or a reading that matured."""
+        return self._roster.names(np.unique(np.concatenate(self._streams)).tolist())
 
     def _let_go(self, rows: Rows) -> None:
         """Drops readings, after which they can be neither labelled nor corrected."""
@@ -144,6 +149,7 @@ class Teaching:
         results = self._models.run(steps, recent.values, recent.memos, self._every_posterior)
         self._note_lessons(intents, steps, results)
         self._score(steps, 1)
+        self._streams.append(steps["stream"][intents["event"] == planning.NO_EVENT])
         if len(decided := np.flatnonzero(intents["decide"])):
             self._note_decisions(intents[decided], steps[decided], results, decided)
 

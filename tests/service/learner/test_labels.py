@@ -171,7 +171,7 @@ def test_unlabelled_readings_are_learned_after_their_wait_and_can_be_corrected()
     assert driver.learner.tally("default").labels == 1
     driver.restart()
     driver.send(label(3, None))
-    driver.apply(Tick(driver.learner.deadline()))
+    assert driver.apply(Tick(driver.learner.deadline())).touched == ["default"]
     assert learned(driver, "ok") == (3, 2.0)
 
     driver.send(label(1, "fault"), label(2, "ok"))

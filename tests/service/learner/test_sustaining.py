@@ -35,6 +35,11 @@ def test_flapping_between_two_alarms_sustains_the_lesser():
     assert sustained("rsisssss") == ("rrriiiss", 2)
 
 
+def test_a_stray_reading_does_not_turn_a_cleared_alarm_into_a_lesser_one():
+    assert sustained("sssrrirr") == ("--sssssr", 1)
+    assert sustained("sssriiii") == ("--sssssi", 1)
+
+
 def test_without_a_loss_table_the_usual_class_is_no_alarm():
     usual = "o" * 9
     assert sustained(usual + "ffoffffooooo", loss={}) == (usual + "oooooffffffo", 1)
