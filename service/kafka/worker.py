@@ -34,10 +34,10 @@ def run(config: Config) -> None:
     name = f"{socket.gethostname()}-{token_hex(4)}"
     with Monitor(config, name) as monitor:
         worker = Worker(config, name, monitor, Intake(config))
+        _stop_on_signals(worker)
         monitor.beat("starting")
         warm_up(config.learner())  # the group would drop a member that was compiling
         _calm_the_collector()
-        _stop_on_signals(worker)
         persist(worker)
     log.info("stopped")
 

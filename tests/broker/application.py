@@ -118,6 +118,7 @@ class Application:
         return f"{self.name}-{role}"
 
     def start(self, environment=None, program=PROGRAM, **kafka):
+        warm_up(self.config.learner())  # so that no wait for the process includes a compilation
         self.processes.append(Process(self.write_config(**kafka), environment, program))
         return self.processes[-1]
 
@@ -183,7 +184,8 @@ class Application:
         return sum(ends[at].offset - commit.offset for at, commit in committed.items())
 
     def producer(self, **settings):
-        return confluent_kafka.Producer(self._client | {"enable.idempotence": True} | settings)
+        """Keeps order without idempotence, which takes half a second to start."""
+        return confluent_kafka.Producer(self._client | {"max.in.flight": 1} | settings)
 
     def send(self, messages, role="in", key=None, timestamp=None, partition=-1, **settings):
         """`key` and `timestamp` are functions of a message. With no key, records are scattered."""

@@ -32,7 +32,9 @@ def test_real_readings_give_the_embedded_runs_decisions_and_numpys_posteriors(ap
     lines = map(orjson.loads, bayestream("run", config, "--input", path).splitlines())
     embedded = [message for message in lines if message["type"] == "decision"]
     assert len(embedded) == 20_560
-    assert same(app.messages("decision"), embedded)
+    untimed = {"time": None}  # the file has no times, so each run gives its own
+    decisions = app.messages("decision")
+    assert same([it | untimed for it in decisions], [it | untimed for it in embedded])
 
     rows = list(csv.DictReader(path.read_text().splitlines()))
     last = {posterior["class"]: posterior for posterior in app.messages("posterior")}
@@ -41,8 +43,11 @@ def test_real_readings_give_the_embedded_runs_decisions_and_numpys_posteriors(ap
         names = list(posterior["parameters"])
         batch = np.array([[row[name] for name in names] for row in rows if row["label"] == label])
         assert posterior["n"] == len(batch)
-        means = [posterior["parameters"][name]["ml"] for name in names]
+        means = [posterior["parameters"][name]["mean"] for name in names]
         assert means == pytest.approx(batch.astype(float).mean(axis=0), rel=1e-9)
+        # The prior is worth a few readings among these thousands.
+        covariance = np.cov(batch.astype(float), rowvar=False)
+        np.testing.assert_allclose(posterior["covariance"], covariance, rtol=2e-3)
 
 
 @pytest.mark.usefixtures("client")
