@@ -86,6 +86,7 @@ def bounded(app: Application, options: argparse.Namespace) -> bool:
 
 class _Backlog:
     def __init__(self, app: Application) -> None:
+        app.until(lambda: "running" in app.processes[-1].log)
         self._app, self.sent = app, 0
         self._messages = workloads.messages("5x2", sys.maxsize, STREAMS)
 

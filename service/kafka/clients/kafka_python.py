@@ -3,8 +3,9 @@
 import logging
 import time
 from collections import deque
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 from kafka import (
@@ -87,7 +88,7 @@ class _Network:
     def open(self, **settings: object) -> Any:
         self._client = KafkaNetClient(**settings)
         manager = self._client._manager
-        get_connection = manager.get_connection
+        get_connection, build_transport = manager.get_connection, manager._build_transport
 
         def watched(node: str, **options: object) -> Any:
             connection = get_connection(node, **options)
@@ -95,7 +96,12 @@ class _Network:
                 connection.init_future.add_errback(self._failed, node)
             return connection
 
-        manager.get_connection = watched
+        async def heard_out(*arguments: object, **options: object) -> Any:
+            transport = await build_transport(*arguments, **options)
+            transport._sock_recv = partial(_last_words_first, transport._sock_recv)
+            return transport
+
+        manager.get_connection, manager._build_transport = watched, heard_out
         return self._client
 
     def give_up(self, error: Exception) -> Exception:
@@ -114,6 +120,12 @@ class _Network:
         self._failures[node] = failure
         if len(self._failures) == len(self._client.cluster.bootstrap_brokers()):
             self._client._manager.closed = True
+
+
+def _last_words_first(receive: Callable[[], tuple[bytes, object]]) -> tuple[bytes, object]:
+    """A broker that refuses a login says why and hangs up. Read at once, the why would be lost."""
+    data, error = receive()
+    return data, None if data else error
 
 
 class Consumer(ConsumerRebalanceListener):  # type: ignore[misc]

@@ -1,6 +1,7 @@
 """Backlogs and gaps. The limits are scaled down with the data."""
 
 import logging
+import threading
 import time
 from contextlib import ExitStack
 from urllib.error import HTTPError
@@ -88,24 +89,30 @@ def learned(app):
 
 
 @pytest.mark.usefixtures("small_rounds")
-def test_intake_waits_for_another_workers_slow_shard(app, monkeypatch):
+def test_intake_waits_for_another_workers_stuck_shard(app, monkeypatch):
     sent = readings(COUNT, streams=[f"s{number}" for number in range(8)])
     app.create("in")
-    taken, apply, leads, decided = spy_on_intake(monkeypatch), Shard.apply, [], [0, 0]
+    taken, apply, released = spy_on_intake(monkeypatch), Shard.apply, threading.Event()
 
-    def slow_apply(self, *arguments):
-        time.sleep(0.15 * self.number)  # the input's one partition goes with shard 0
-        report = apply(self, *arguments)
-        decided[self.number] += len(report.decisions)
-        leads.append(taken[-1][1] - sum(decided))
-        return report
+    def stuck_apply(self, *arguments):
+        if self.number == 1:  # the input's one partition goes with shard 0
+            released.wait(60)
+        return apply(self, *arguments)
 
-    monkeypatch.setattr(Shard, "apply", slow_apply)
+    def has_stopped():
+        before = len(taken)
+        time.sleep(2)
+        return len(taken) == before > 0
+
+    monkeypatch.setattr(Shard, "apply", stuck_apply)
     with app.working() as one, app.working() as other:
         app.until(lambda: len(one.shards) == len(other.shards) == 1)
         app.send(sent)
+        app.until(has_stopped)
+        _, reached = taken[-1]
+        released.set()
         app.await_decisions(COUNT)
-    assert max(leads) < COUNT / 4
+    assert reached < COUNT / 2
 
 
 @pytest.mark.usefixtures("client")

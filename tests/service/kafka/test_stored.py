@@ -7,7 +7,7 @@ from bayestream.schemas.state import FORMAT_VERSION
 from bayestream.service import framing
 from bayestream.service.errors import StateError, UserError
 from bayestream.service.journal import Command, shard_of
-from bayestream.service.kafka import stored
+from bayestream.service.kafka import stored, worker
 from tests.broker.oracle import readings
 
 LOSS = "[loss]\nrun = {ok = 0, fault = 100}\nstop = {ok = 20, fault = 0}"
@@ -77,8 +77,8 @@ def test_a_new_loss_table_applies_from_the_restart_and_replay_uses_the_old(app):
 def test_a_restart_writes_a_checkpoint_only_if_the_configuration_has_changed(app):
     def restart(*actions):
         app.settings = "\n".join(["[loss]", *actions])
-        with app.working() as worker:
-            app.until(lambda: len(worker.shards) == 2)
+        with app.working() as running:
+            app.until(lambda: len(running.shards) == 2)
         return app.extent("state")
 
     first = restart("run = 1", "stop = 1")
@@ -100,12 +100,12 @@ def test_a_model_change_is_refused_until_the_models_are_reset(app):
 
 
 @pytest.mark.usefixtures("taught")
-def test_new_groups_are_refused_before_intake_writes_even_by_a_worker_with_no_shard(app):
-    with app.working() as one, app.working() as other:
-        app.until(lambda: len(one.shards) == len(other.shards) == 1)
-        app.settings = '[streams."[ab]"]\ngroup = "pair"'
-        with pytest.raises(StateError, match=r"streams\.group"):
-            app.run_until_refused()
+def test_new_groups_are_refused_before_a_worker_knows_which_shards_are_its_own(app, monkeypatch):
+    """It might get none of those that the change affects, and still route readings to them."""
+    monkeypatch.setattr(worker, "Session", lambda *_: pytest.fail("it went on to join the group"))
+    app.settings = '[streams."[ab]"]\ngroup = "pair"'
+    with pytest.raises(StateError, match=r"streams\.group"):
+        app.run_until_refused()
 
 
 @pytest.mark.usefixtures("taught")
