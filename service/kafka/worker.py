@@ -1,6 +1,5 @@
 """The worker: runs until it is told to stop, and starts afresh whenever Kafka fails it."""
 
-import gc
 import logging
 import signal
 import socket
@@ -37,15 +36,8 @@ def run(config: Config) -> None:
         _stop_on_signals(worker)
         monitor.beat("starting")
         warm_up(config.learner())  # the group would drop a member that was compiling
-        _calm_the_collector()
         persist(worker)
     log.info("stopped")
-
-
-def _calm_the_collector() -> None:
-    """A batch makes many objects that die with it, and looking through them for cycles is waste."""
-    gc.freeze()
-    gc.set_threshold(50_000)
 
 
 def _stop_on_signals(worker: Worker) -> None:
