@@ -74,8 +74,9 @@ def class_posteriors(reading: Reading, out: Floats) -> int:
         if informed:
             out[c] *= math.exp(reading.log_density[c] - peak) if reading.modelled[c] else 0.0
         total += out[c]
+    doubt = reading.doubt if informed else 0.0
     for c in range(reading.classes):
-        out[c] /= total
+        out[c] = (1 - doubt) * out[c] / total + doubt / reading.classes
     if reading.present == 0 or (modelled and not reading.usable):
         return NO_DATA
     if modelled and not reading.explained:

@@ -158,7 +158,7 @@ def _decide(
     policy, classes = terms.policy, reading.classes
     class_priors(_ledger(at).counts, policy, classes, reading.prior)
     reading.surprise, reading.usable, reading.explained = policy.surprise, False, False
-    reading.effective = 0.0
+    reading.effective = reading.doubt = 0.0
     for c in range(classes):
         reading.modelled[c] = False
         reading.effective += _ledger(at).progress.effective[c]

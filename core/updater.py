@@ -107,6 +107,8 @@ class Reading(Record):
     """Some class knows some feature of the reading."""
     explained: bool
     """The reading is not in the far tail of every class."""
+    doubt: float
+    """The share of the probability to spread evenly over all classes, modelled or not."""
     memo: Singles = axes(MEMBERS, "classes")
     """Written when scoring, and given back with the label."""
     releases: int

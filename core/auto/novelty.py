@@ -14,6 +14,8 @@ _STEP = 0.1
 _NEAR_MISSES = 3.0
 """It allows this many times the near misses that the model expects."""
 _CALM = 10
+_DOUBT = 0.02
+"""Of a reading that only the wider threshold explains: it may be of any class, even a new one."""
 _HEAVIEST = 8.0
 """The fewest degrees of freedom of a tail, once there are many readings."""
 
@@ -34,6 +36,8 @@ def judge(novelty: Novelty, densities: Densities, reading: Reading, dof: float) 
     widening, surprise = math.exp(novelty.log_widening), reading.surprise
     ordinary = explains(densities, reading, most_dof, widening, surprise / 2)
     explained = ordinary or explains(densities, reading, most_dof, widening, surprise)
+    if explained and not explains(densities, reading, dof, 1.0, surprise):
+        reading.doubt = _DOUBT
     if reading.live:
         if ordinary and novelty.log_widening:
             decay = _STEP * _NEAR_MISSES * math.exp(-surprise / 2)

@@ -152,6 +152,13 @@ def test_the_novelty_threshold_widens_for_heavy_tails(rng):
     assert ours < plain / 3
 
 
+def test_a_reading_that_only_the_wider_threshold_explains_may_be_of_any_class(rng):
+    loss = {"run": {"idle": 0, "ok": 0, "fault": 1000}, "stop": 1}
+    slow = np.repeat(rng.normal(size=20), 50)
+    answer = Rig(loss=loss).teach(idle=slow - 100, ok=slow).ask([0, 7])
+    assert (answer.reason, answer.action) == (["min_risk"] * 2, ["run", "stop"])
+
+
 def test_a_lasting_novelty_stays_novel(rng):
     rig = Rig().teach(ok=rng.normal(size=1000))
     assert rig.play(rng.normal(9, 1, 5000)).novel[-1000:].mean() > 0.99
