@@ -65,7 +65,9 @@ class Input:
         events, rejected = block.read()
         if not self.live:
             rows = events.rows
-            rows["clock"] = np.where(rows["stated"], rows["time"].clip(0, rows["clock"]), 0)
+            # A time in the future is a slip, which must not expire all that waits.
+            past = rows["stated"] & (rows["time"] <= rows["clock"])
+            rows["clock"] = np.where(past, rows["time"].clip(0), 0)
         return events, rejected
 
     def _blocks(self, stream: io.BufferedReader, idle: Callable[[], None]) -> Iterator[Block]:

@@ -1,10 +1,13 @@
 """What an operator can do to a shard: import a model, reset one, or change the configuration."""
 
+import numpy as np
+
 from bayestream.schemas.config import LearnerConfig
 from bayestream.service.errors import LimitError, StateError
 from bayestream.service.journal import Command
 from bayestream.service.learner.recent.rows import ACTION
 from bayestream.service.learner.report import Report
+from bayestream.service.learner.roster import FORGOTTEN
 from bayestream.service.learner.shard import Shard
 from bayestream.service.learner.sustaining import NO_ACTION
 from bayestream.service.learner.tallies import forget_actions
@@ -35,6 +38,7 @@ def reconfigure(shard: Shard, config: LearnerConfig) -> None:
                 f"{before!r} with the old one"
             )
     old_tables = {model: _loss_of(shard, model) for model in models.names.values()}
+    old_memos = roster.model_table["memo_per_class"].copy()
     models.reconfigure(config)
     roster.config = config
     shard.recent.configure(config.labels, roster.share)
@@ -48,43 +52,43 @@ def reconfigure(shard: Shard, config: LearnerConfig) -> None:
     memos = shard.recent.rows["memo"][shard.recent.of_streams(streams)]
     shard.recent.memos[memos + ACTION] = NO_ACTION
 
+    # A model that has learned nothing may change family, and with it the size of its memos.
+    new_memos, owners = roster.model_table["memo_per_class"], roster.stream_models
+    if (old_memos != new_memos).any():
+        sizes = np.where(owners == FORGOTTEN, 1, new_memos[owners])
+        shard.recent.resize_memos(sizes[shard.recent.rows["stream"]])
+
 
 def _loss_of(shard: Shard, model: int) -> object:
     return shard.roster.vocabularies[model].actions, shard.roster.model_table["table"][model]
 
 
 def _reset(shard: Shard, name: str) -> Report:
-    roster = shard.roster
-    if (model := roster.models.names.get(name)) is None:
+    if (model := shard.roster.models.names.get(name)) is None:
         return Report()
-    roster.models.reset(model)
-    streams = _start_afresh(shard, model)
-    roster.forget(streams)
-    return Report(notes=[f"{name!r} was reset"], forgotten=roster.names(streams))
+    shard.roster.models.reset(model)
+    return Report(notes=[f"{name!r} was reset"], forgotten=_forget_streams(shard, model))
 
 
 def _import(shard: Shard, name: str, data: bytes) -> Report:
     roster = shard.roster
     model = roster.models.load(name, data)
-    streams = _start_afresh(shard, model)
-    if name not in roster.streams and not roster.config.is_group(name):
-        streams.append(roster.enrol(name, model))
-        shard.make_room()
+    streams = _forget_streams(shard, model) or ([] if roster.config.is_group(name) else [name])
+    for stream in streams:
+        roster.enrol(stream, model)
+    shard.make_room()
     return Report(
         updated={(model, label) for label in roster.models.modelled(model)},
         notes=[f"{name!r} was imported"],
-        touched=roster.names(streams),
+        touched=streams,
     )
 
 
-def _start_afresh(shard: Shard, model: int) -> list[int]:
-    """Drops all that was numbered by the model's old features and classes."""
+def _forget_streams(shard: Shard, model: int) -> list[str]:
+    """All that they have waiting is numbered by the model's old features and classes."""
     streams = shard.roster.streams_of(model)
+    shard.roster.forget(streams)
     shard.roster.replaced(model)
-    shard.make_room()
-    if len(rows := shard.recent.of_streams(streams)):
-        shard.recent.drop(rows)
     shard.early.forget(set(streams))
     shard.periods.forget(streams)
-    forget_actions(shard.tallies, shard.action_counts, streams)
-    return streams
+    return shard.roster.names(streams)

@@ -49,7 +49,14 @@ class Learner:
             case Tick(clock):
                 return self._take(Events.none(), clock)
             case Events():
-                return self._take(self._not_yet_taken(entry), 0)
+                report = self._take(fresh := self._not_yet_taken(entry), 0)
+                if again := len(entry) - len(fresh):
+                    topic, partition, _ = entry.source
+                    report.notes.append(
+                        f"{topic}[{partition}]: passed over {again:,} messages at offsets that "
+                        "were taken before"
+                    )
+                return report
 
     def deadline(self) -> int | None:
         """When a Tick would next have something to do."""

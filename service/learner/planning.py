@@ -9,6 +9,7 @@ from bayestream.service.learner.arrays import Table
 from bayestream.service.learner.models import STEP, Outcome
 from bayestream.service.learner.periods import label_at
 from bayestream.service.learner.recent.rows import Match
+from bayestream.service.learner.roster import FORGOTTEN
 
 NO_EVENT = -1
 NEVER = -1
@@ -61,9 +62,9 @@ def plan(
         while after != NEVER and _has_waited(used, rows, arrival["clock"] - after):
             row = used["matured"]
             used["matured"] += 1
-            unlabelled = models[stream_models[rows[row]["stream"]]]["assumed"]
-            if labellings[row]["label"] == NO_LABEL:
-                _take(labellings[row], NO_LABEL, unlabelled, False)
+            model = stream_models[rows[row]["stream"]]
+            if labellings[row]["label"] == NO_LABEL and model != FORGOTTEN:
+                _take(labellings[row], NO_LABEL, models[model]["assumed"], False)
                 count += _intend(intents[count], row, labellings[row], NO_EVENT, False)
     return len(arrivals), intents[:count]
 

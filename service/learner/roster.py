@@ -16,6 +16,7 @@ from bayestream.service.learner.models import Models
 
 MAX_CLASSES = 64
 ZERO_ONE = -1
+FORGOTTEN = -1  # in place of a stream's model
 
 MODEL = np.dtype(
     [
@@ -103,12 +104,13 @@ class Roster:
         return list(dict.fromkeys(notes))
 
     def streams_of(self, model: int) -> list[int]:
-        numbers = np.flatnonzero(self.stream_models[: len(self.stream_names)] == model).tolist()
-        return [n for n in numbers if self.streams.get(self.stream_names[n]) == n]
+        return np.flatnonzero(self.stream_models[: len(self.stream_names)] == model).tolist()
 
     def forget(self, streams: Iterable[int]) -> None:
+        """Their numbers are not used again, so their recent readings can no longer be found."""
         for stream in streams:
             del self.streams[self.stream_names[stream]]
+            self.stream_models[stream] = FORGOTTEN
 
     def replaced(self, model: int) -> None:
         """Takes note that a model's features and classes are no longer what they were."""

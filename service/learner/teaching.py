@@ -14,6 +14,7 @@ from bayestream.service.learner.models import Outcome, Results
 from bayestream.service.learner.recent.rows import Match
 from bayestream.service.learner.recent.store import Rows
 from bayestream.service.learner.report import Report
+from bayestream.service.learner.roster import FORGOTTEN
 from bayestream.service.learner.shard import Shard
 
 _TOO_LATE = "id: the label came more than labels.window after its reading"
@@ -42,7 +43,7 @@ class Teaching:
                 self._label_period(arrivals[0])
                 arrivals = arrivals[1:]
             elif len(arrivals):
-                self._let_go(self._recent.surplus(arrivals["clock"][0]))
+                self._thin(int(arrivals["clock"][0]))
         if self._decisions:
             self._report.decisions = Decisions.join(self._decisions)
 
@@ -56,15 +57,18 @@ class Teaching:
         """The streams that had an event, or a reading that matured."""
         return self._roster.names(np.unique(np.concatenate(self._streams)).tolist())
 
-    def _let_go(self, rows: Rows) -> None:
+    def _thin(self, clock: int) -> None:
         """Drops readings, after which they can be neither labelled nor corrected."""
+        self.pass_time(clock)
+        rows = self._recent.surplus(clock)
         learned = self._recent.labellings["outcome"][rows] == Outcome.LEARNED
         models = self._roster.stream_models[self._recent.rows["stream"][rows]]
-        bounded = self._roster.model_table["bounded"][models]
+        bounded = self._roster.model_table["bounded"][models] & (models != FORGOTTEN)
         for (model, label), own in self._by_class(rows[learned & bounded]).items():
             if self._models.bounded(model, label):
                 self._models.settle(model, label, self._features(model, own))
-        self._recent.drop(rows)
+        forgotten = self._recent.of_streams(self._roster.streams_of(FORGOTTEN))
+        self._recent.drop(np.union1d(rows, forgotten))
 
     def _match(self, arrivals: Table) -> None:
         recent, batch, rejected = self._recent, self._batch, self._report.rejected

@@ -1,5 +1,6 @@
 """The two places where models live, as the `state` commands see them."""
 
+import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +13,8 @@ from bayestream.service.kafka import stored, topics
 from bayestream.service.kafka.cluster import Cluster
 from bayestream.service.learner import Learner
 from bayestream.service.state.folder import StateFolder
+
+logger = logging.getLogger(__name__)
 
 
 class Store(Protocol):
@@ -43,7 +46,8 @@ class FolderStore:
     def submit(self, commands: Iterable[Command]) -> str:
         [learner] = self.learners or [Learner(self._config.learner())]
         for command in commands:
-            learner.apply(command)
+            for note in learner.apply(command).notes:
+                logger.info(note)
         self._folder.save(learner)
         return "now"
 

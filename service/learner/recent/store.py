@@ -11,7 +11,14 @@ from bayestream.service.journal import NO_LABEL, spans
 from bayestream.service.learner.arrays import Table, from_bytes, with_room
 from bayestream.service.learner.arrivals import NO_ID, NO_ROW, Arrivals, frozen
 from bayestream.service.learner.recent import locating, thinning
-from bayestream.service.learner.recent.rows import LABELLING, NOVEL, READING, ROW_BYTES, USED
+from bayestream.service.learner.recent.rows import (
+    LABELLING,
+    NOVEL,
+    PROBABILITIES,
+    READING,
+    ROW_BYTES,
+    USED,
+)
 
 Rows = NDArray[np.intp]
 
@@ -123,6 +130,16 @@ class Recent:
         used["rows"] = used["planned"] = len(rows)
         used["values"], used["memos"] = len(values), len(memos)
         self._index(len(self._by_key) // 2)
+
+    def resize_memos(self, per_class: NDArray[np.int32]) -> None:
+        """Gives each row's memo this length per class. One that changes keeps only its decision."""
+        rows, old = self.rows[: len(self)], self._memo_lengths()
+        classes = rows["classes"].astype(np.int64)
+        new = PROBABILITIES + classes * per_class[: len(rows)]
+        kept, starts = np.where(new == old, old, PROBABILITIES + classes), np.cumsum(new) - new
+        memos = np.zeros(new.sum(), np.float32)
+        memos[spans(starts, kept)] = self.memos[spans(rows["memo"], kept)]
+        self.memos, rows["memo"], self.used["memos"] = memos, starts, len(memos)
 
     def snapshot(self) -> dict[str, bytes]:
         """All but the labellings only grow between thinnings, so their chunks do not change."""

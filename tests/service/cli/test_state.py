@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+from tests.broker.application import Application
+
 READINGS = "stream,x,label\na,1,ok\na,3,ok\na,9,fault\nb,5,ok\n"
 
 
@@ -55,3 +57,24 @@ def test_an_import_that_cannot_be_used_is_refused(folder, tmp_path):
     assert "family" in bayestream("state", "import", export, *elsewhere, fails=True)
     export.write_bytes(export.read_bytes()[:-1])
     assert "damaged" in bayestream("state", "import", export, *folder, fails=True)
+
+
+def test_commands_reach_a_running_worker_through_the_journal(broker, folder, tmp_path):
+    export, reading = tmp_path / "models", {"stream": "a", "features": {"x": 2}, "label": "ok"}
+    bayestream("state", "export", export, *folder)
+    with Application(broker) as app:
+        kafka = "--config", app.write_config()
+        assert "no state" in bayestream("state", "list", *kafka, fails=True)
+        bayestream("state", "import", export, *kafka)
+        with app.working():
+            app.send([reading])
+            app.await_decisions(1)
+            assert learned(*kafka) == {"a": 4, "b": 1}
+            bayestream("state", "reset", "--stream", "a", "--yes", *kafka)
+            app.send([reading])
+            app.await_decisions(2)
+        assert [decision["learned"] for decision in app.messages("decision")] == [3, 0]
+
+        bayestream("state", "export", export, "--yes", *kafka)
+    bayestream("state", "import", export, "--state", tmp_path / "copy")
+    assert learned("--state", tmp_path / "copy") == {"a": 1, "b": 1}

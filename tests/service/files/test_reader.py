@@ -259,8 +259,7 @@ def test_a_replayed_files_clock_is_its_own_time_but_never_the_future(tmp_path):
     (path := tmp_path / "data").write_text("time,x\n2020-01-01,1\n,2\n2999-01-01,3\n")
     ((events, _),) = read_events(path, Config())
     past, unstated, future = events.rows["clock"].tolist()
-    assert (past, unstated) == (1_577_836_800 * 10**6, 0)
-    assert past < future < events.rows["time"][2]
+    assert (past, unstated, future) == (1_577_836_800 * 10**6, 0, 0)
 
 
 def test_an_endless_line_is_set_aside_without_being_held(tmp_path):

@@ -87,3 +87,25 @@ def test_an_import_that_cannot_be_used_changes_nothing(driver):
     driver.apply(Command("import", "default", payload=b"not a model"))
     assert "was not imported" in driver.notes[-1]
     assert driver.learner.snapshot() == before
+
+
+def test_readings_that_wait_outlast_a_change_of_family():
+    driver = Driver(model=GAUSSIAN, loss=PUMP_LOSS)
+    driver.send([{"id": str(at), "features": {"x": at}} for at in range(4)])
+    driver.restart(model={"family": "auto"})
+    room = 2 + 2 * driver.learner.models.memo_per_class(0)
+    assert len(driver.learner.snapshot()["recent/memos"]) == 4 * room * 4
+    driver.send([{"id": str(at), "label": "ok"} for at in range(4)])
+    assert driver.posterior("ok")["parameters"]["x"]["ml"] == 1.5
+
+
+def test_readings_from_before_a_reset_teach_nothing():
+    labels = {"unlabelled": "ok", "after": "1h", "window": "2h"}
+    driver = Driver(model={"family": "uniform", "theta": [0, 10]}, labels=labels)
+    driver.send({"features": {"x": 9}}, {"id": "old", "features": {"x": 8}, "label": "ok"})
+    driver.apply(Command("reset", "default"))
+    driver.send({"id": "old", "label": "fault"})
+    driver.now += 86_400
+    driver.send(*({"id": str(x), "features": {"x": x}, "label": "ok"} for x in (1, 2)))
+    driver.send({"id": "2", "label": "fault"})
+    assert (driver.posterior("ok")["n"], driver.posterior("ok")["parameters"]["x"]["ml"]) == (1, 1)

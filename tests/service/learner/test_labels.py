@@ -180,6 +180,14 @@ def test_unlabelled_readings_are_learned_after_their_wait_and_can_be_corrected()
     assert learned(driver, "ok") == (3, 2.0)
 
 
+def test_a_gap_longer_than_the_window_loses_no_unlabelled_reading():
+    driver = Driver(model=GAUSSIAN, labels={"unlabelled": "ok", "after": "1h", "window": "2h"})
+    driver.send(*(reading(at, 1.0) for at in range(20)))
+    driver.now += DAY
+    driver.send(reading("later", 1.0))
+    assert learned(driver, "ok") == (20, 1.0)
+
+
 def test_a_feed_with_no_labels_gets_a_posterior_and_novelty():
     driver = Driver(model=GAUSSIAN, labels={"unlabelled": "ok", "after": "0s"})
     noise = np.random.default_rng(1).normal(size=200)
@@ -264,5 +272,6 @@ def test_what_intake_reads_twice_is_taken_once():
     driver.apply(pack)
     driver.apply(pack)
     assert len(driver.decisions) == driver.posterior("ok")["n"] == 4
+    assert "passed over 4 messages" in driver.notes[-1]
     driver.apply(events(one, source=source._replace(topic_id="made again")))
     assert len(driver.decisions) == 5
