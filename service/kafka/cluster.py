@@ -9,7 +9,7 @@ from kafka.admin import ConfigResource
 from bayestream.schemas.config.kafka import KafkaConfig
 from bayestream.service.errors import UserError
 from bayestream.service.kafka import security
-from bayestream.service.kafka.clients.kafka_python import connect, translated
+from bayestream.service.kafka.clients.kafka_python import connect, disconnect, translated
 from bayestream.service.kafka.clients.port import BrokerError, Partition
 
 REQUEST_SECONDS = 10
@@ -38,7 +38,7 @@ class Cluster:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._admin.close()
+        disconnect(self._admin)
 
     def describe(self, names: Collection[str]) -> dict[str, Topic]:
         """Those that exist."""

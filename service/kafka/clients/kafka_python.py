@@ -1,6 +1,7 @@
 """kafka-python behind the port, with a guard for each of its known defects."""
 
 import logging
+import sys
 import time
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -76,6 +77,12 @@ def connect(kind: Any, config: KafkaConfig, **options: object) -> Any:
         )
     except errors.KafkaError as error:
         raise network.give_up(error) from None
+
+
+def disconnect(client: Any, **options: object) -> None:
+    # As Python exits, the client's thread has gone, and closing would wait for it for ever.
+    if not sys.is_finalizing():
+        client.close(**options)
 
 
 class _Network:
@@ -227,7 +234,7 @@ class Consumer(ConsumerRebalanceListener):  # type: ignore[misc]
         return None
 
     def close(self) -> None:
-        self._consumer.close(autocommit=False, timeout_ms=2000)
+        disconnect(self._consumer, autocommit=False, timeout_ms=2000)
 
 
 class Producer:

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import time
 from contextlib import closing
 
@@ -53,6 +55,17 @@ def test_a_sample_is_shared_among_the_partitions_that_have_records(app):
     assert reader.sample(app.config, app.topic("in"), 10).values == [b"few"] * 2 + [b"many"] * 8
     with pytest.raises(UserError, match="does not exist"):
         reader.sample(app.config, app.topic("absent"), 10)
+
+
+def test_a_program_can_exit_in_the_middle_of_following(app):
+    app.create("in")
+    program = f"""
+from bayestream.schemas.config import Config
+from bayestream.service.kafka import reader
+batches = reader.follow(Config(kafka={app.kafka}), "{app.topic("in")}")
+next(batches)
+"""
+    assert subprocess.run([sys.executable, "-c", program], timeout=60).returncode == 0
 
 
 @pytest.mark.usefixtures("client")
