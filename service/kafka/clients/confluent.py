@@ -27,6 +27,9 @@ from bayestream.service.kafka.clients.port import (
 
 POLL_RECORDS = 50_000
 
+_SILENT = logging.getLogger(__name__)
+_SILENT.disabled = True  # it logs every retry. We report what matters ourselves.
+
 _GENERATION = struct.Struct("=7xi")  # in a group's metadata, after "CGMDv2:"
 _DENIALS: dict[int, security.Resource] = {
     KafkaError.GROUP_AUTHORIZATION_FAILED: "group",
@@ -39,8 +42,14 @@ _DENIALS: dict[int, security.Resource] = {
 def _translated(config: KafkaConfig) -> Iterator[None]:
     try:
         yield
-    except KafkaException as exception:
-        error = exception.args[0]
+    except (KafkaException, SystemError) as exception:
+        # A fatal error comes wrapped in a SystemError for each callback that was served after it.
+        cause: BaseException | None = exception
+        while isinstance(cause, SystemError):
+            cause = cause.__cause__
+        if not isinstance(cause, KafkaException):
+            raise
+        error = cause.args[0]
         if error.code() in _DENIALS:
             raise security.denied_for(config, _DENIALS[error.code()]) from None
         raise BrokerError(f"Kafka at {config.bootstrap_server} failed: {error.str()}") from None
@@ -50,8 +59,8 @@ def _settings(config: KafkaConfig, name: str) -> dict[str, Any]:
     settings = {
         "bootstrap.servers": config.bootstrap_server,
         "client.id": name,
-        "logger": logging.getLogger(__name__),
-        "log_level": logging.NOTSET,  # it logs every retry. We report what matters ourselves.
+        "logger": _SILENT,
+        "log_level": 0,
         "enable.metrics.push": False,
         "allow.auto.create.topics": False,
         "socket.nagle.disable": True,

@@ -216,13 +216,14 @@ def test_a_lost_batch_fails_the_flush(clients):
         send_too_much()
 
 
-def test_a_transaction_that_the_broker_has_aborted_fails_before_its_commit(app, clients):
+@pytest.mark.parametrize("count", [1, 5000])
+def test_a_transaction_that_the_broker_has_aborted_fails_before_its_commit(app, clients, count):
     producer = clients.producer(1)
     clients.write(producer, b"first half")
     until(lambda: end_of(app) == 2, "the broker's abort marker")
 
     def go_on():
-        producer.send(clients.at, [None], [b"second half"])
+        producer.send(clients.at, [None] * count, [b"second half"] * count)
         producer.flush()
 
     with pytest.raises(BrokerError):
