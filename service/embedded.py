@@ -143,6 +143,7 @@ class _Run:
             counts.append(f"{self._retries:,} retried")
         if self._keeper and self._keeper.skipped:
             counts.append(f"{self._keeper.skipped:,} skipped because an earlier run read them")
+            counts[-1] += " (to learn them afresh, use another --state folder)"
         log.info("%s%s", "stopped: " if self._signal else "", ", ".join(counts))
 
     @contextmanager
@@ -153,7 +154,10 @@ class _Run:
             self._signal = number
             signal.signal(number, signal.SIG_DFL)
 
-        before = {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)}
+        endings = [signal.SIGINT, signal.SIGTERM]
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+            endings.append(signal.SIGHUP)
+        before = {number: signal.signal(number, note) for number in endings}
         try:
             yield
         finally:

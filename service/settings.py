@@ -1,10 +1,12 @@
 """Reading the configuration from its file, the environment and flags, in rising precedence."""
 
+import os
 import re
 import tomllib
 import unicodedata
 from collections.abc import Mapping
 from difflib import get_close_matches
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,8 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
 
 from bayestream.schemas.config import Config
 from bayestream.service.errors import UserError
+
+_TYPE_NAME = re.compile(r"(dict|list|function-\w+)\[.*\]|constrained-\w+|str|float|\[key\]")
 
 
 class _Settings(Config, BaseSettings):  # type: ignore[misc]
@@ -30,8 +34,14 @@ def load_config(path: Path | None = None, **flags: Mapping[str, object]) -> Conf
     try:
         return Config.model_validate(layers)
     except ValidationError as error:
-        faults = "; ".join(map(_explain, error.errors()))
-        raise UserError(f"{path or 'configuration'}: {faults}") from None
+        raise UserError(f"{path or 'configuration'}: {explain(error)}") from None
+
+
+def explain(error: ValidationError) -> str:
+    """Of the faults that a value has for each of its possible types, the deepest says most."""
+    faults = {_key(fault): fault for fault in error.errors()}
+    deepest = [key for key in faults if not any(other.startswith(f"{key}.") for other in faults)]
+    return "; ".join(_explain(key, faults[key]) for key in deepest)
 
 
 def _read_file(path: Path) -> dict[str, Any]:
@@ -40,6 +50,8 @@ def _read_file(path: Path) -> dict[str, Any]:
     except UnicodeDecodeError:
         raise UserError(f"{path} is not UTF-8: save it in that encoding") from None
     except tomllib.TOMLDecodeError as error:
+        if path.suffix in (".csv", ".tsv", ".json", ".jsonl"):
+            raise UserError(f"{path} looks like data, not settings: try --input {path}") from None
         raise UserError(f"{path} is not valid TOML: {error}{_lookalike(text, error)}") from None
 
 
@@ -51,6 +63,9 @@ def _lookalike(text: str, error: tomllib.TOMLDecodeError) -> str:
 
 
 def _read_environment() -> dict[str, Any]:
+    for name, section in product(os.environ, Config.model_fields):
+        if re.match(rf"BAYESTREAM_{section}_[^_]", name, re.IGNORECASE):
+            raise UserError(f"{name} needs two underscores after {section.upper()}")
     try:
         return EnvSettingsSource(_Settings, env_prefix="BAYESTREAM_", env_nested_delimiter="__")()
     except SettingsError as error:
@@ -65,8 +80,13 @@ def _merge(base: dict[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
     return merged
 
 
-def _explain(fault: ErrorDetails) -> str:
-    key = ".".join(map(str, fault["loc"]))
+def _key(fault: ErrorDetails) -> str:
+    return ".".join(part for part in map(str, fault["loc"]) if not _TYPE_NAME.fullmatch(part))
+
+
+def _explain(key: str, fault: ErrorDetails) -> str:
+    if fault["type"] == "float_type" and isinstance(fault["input"], dict) and "loss." in key:
+        return f'{key}: a class name with a dot needs quotes, as in "1.0" = 100'
     if fault["type"] != "extra_forbidden":
         cause = fault["msg"].removeprefix("Value error, ")
         return f"{key}: {cause}" if key else cause

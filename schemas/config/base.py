@@ -20,9 +20,11 @@ class Section(BaseModel):
 
 
 def _read_duration(value: object) -> object:
-    if isinstance(value, str) and (match := re.fullmatch(r"([\d.]+) *(ms|[smhdw])", value)):
+    if not isinstance(value, str) or value.startswith("P"):  # ISO 8601, as checkpoints have it
+        return value
+    if match := re.fullmatch(r"(\d+\.?\d*) *(ms|[smhdw])", value):
         return float(match[1]) * _SECONDS[match[2]]
-    return value
+    raise ValueError('write a duration like "500ms", "30s", "5m", "24h" or "7d"')
 
 
 Duration = Annotated[

@@ -31,7 +31,13 @@ def headline(summary: Summary) -> str:
         "labels without a reading": summary["unmatched_labels"],
     }
     listed = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
-    return f"{listed}; labels " + (f"{delay:,} row{'s' * (delay > 1)} late" if delay else "at once")
+    late = f"{delay:,} row{'s' * (delay > 1)} late" if delay else "at once"
+    undecided = summary["undecided"] or 0
+    caveat = (
+        f". {undecided:.0%} of the rows came before two classes had a model, so had no action; "
+        "they are scored as if the one of least risk had been taken"
+    )
+    return f"{listed}; labels {late}" + caveat * (undecided >= 0.01)
 
 
 def tables(summary: Summary) -> list[Table]:

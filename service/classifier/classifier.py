@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+from pydantic import ValidationError
 from river import base
 
 from bayestream.core import theory
@@ -12,6 +13,7 @@ from bayestream.schemas.config import LearnerConfig
 from bayestream.service.classifier import frames
 from bayestream.service.classifier.engine import Engine, Floats
 from bayestream.service.learner.models import REASONS, Results
+from bayestream.service.settings import explain
 
 Table = Mapping[Any, Any] | None
 
@@ -45,7 +47,7 @@ class BayesClassifier(base.Classifier):
         self.loss, self.classes, self.decision = loss, classes, decision
         self.convergence, self.limits, self.kwargs = convergence, limits, kwargs
         self._actions = list(loss or ())
-        config = LearnerConfig.model_validate(
+        config = _validated(
             {
                 "model": {key: _by_text(value) for key, value in kwargs.items()},
                 "loss": {str(action): _by_text(row) for action, row in (loss or {}).items()},
@@ -206,3 +208,10 @@ def _by_text(table: Any) -> Any:
 def _named(numbers: Any, names: Sequence[Any]) -> list[Any]:
     """−1, like any number while there are no names, is None."""
     return list(map([*names, None].__getitem__, numbers.tolist()))
+
+
+def _validated(settings: dict[str, Any]) -> LearnerConfig:
+    try:
+        return LearnerConfig.model_validate(settings)
+    except ValidationError as error:
+        raise ValueError(explain(error)) from None

@@ -4,6 +4,7 @@ import gc
 import logging
 import os
 import sys
+from typing import Annotated
 
 import typer
 
@@ -39,8 +40,18 @@ app.command()(schema.schema)
 app.add_typer(state.app, name="state")
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(version("bayestream"))
+        raise typer.Exit
+
+
 @app.callback()
-def bayestream() -> None:
+def bayestream(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, is_eager=True)] = False,
+) -> None:
     """Learn sensor streams by recursive Bayes, and decide at minimum risk."""
     logging.basicConfig(format="%(message)s", stream=sys.stderr)
     logging.getLogger("bayestream").setLevel(logging.INFO)
@@ -50,6 +61,8 @@ def main() -> None:
     gc.set_threshold(100_000)  # a batch makes many containers and no cycles
     try:
         app()
+    except KeyboardInterrupt:
+        sys.exit(130)
     except UserError as error:
         sys.exit(f"error: {error}")
     except OSError as error:

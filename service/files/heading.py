@@ -43,7 +43,7 @@ def find_heading(rows: list[list[str]], lines: Sequence[int], config: InputConfi
     """`rows` are the first that are not empty, and `lines` their numbers."""
     data = [row for row in rows if any(map(is_number, row))] or rows[1:]
     if not data:
-        raise UnreadableFile("it has a single line, which is neither JSON nor a row of numbers")
+        raise UnreadableFile("it has a header and no rows, or one line that is not JSON")
     widths = Counter(map(len, reversed(data)))
     width = max(widths, key=lambda width: (widths[width], width == len(rows[0])))
     if width > MAX_FIELDS:

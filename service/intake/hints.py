@@ -1,6 +1,7 @@
 """What a message that we cannot use seems to be, and the setting that would read it."""
 
 from collections.abc import Mapping
+from difflib import get_close_matches
 from typing import Any
 
 from bayestream.schemas.config.input import Format
@@ -54,6 +55,8 @@ def numbers_outside_features(message: Mapping[str, Any]) -> bool:
 
 def unknown_shape(message: Mapping[str, Any]) -> str:
     likely = likely_format(message)
+    if near := get_close_matches("features", message.keys() - {"features"}, n=1, cutoff=0.8):
+        return f"features: the message has none, but has `{near[0]}`. Is that misspelt?"
     if likely == "bayestream":
         return "features: a message needs `features`, or a `label` and what it is for"
     return (

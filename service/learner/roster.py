@@ -142,6 +142,9 @@ class Roster:
                     "it costs each action its worst listed loss"
                 )
         width = max(columns, default=-1) + 1
+        if features and not width:
+            wanted = ", ".join(map(repr, self.models.features(model)))
+            self._notes.append(f"readings have none of the features that the model lists: {wanted}")
         return Route(
             number, model, class_index, width, self._place(features, columns), len(columns)
         )

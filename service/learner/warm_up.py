@@ -1,9 +1,9 @@
 """Compiling the kernels before the work starts, so that no transaction waits for them."""
 
 import logging
-from threading import Timer
 
 import numpy as np
+from numba.core import event
 
 from bayestream.schemas.config import LearnerConfig
 from bayestream.service.journal import EVENT, Events, Kind, Source
@@ -12,7 +12,19 @@ from bayestream.service.learner.models import Models
 
 logger = logging.getLogger(__name__)
 
-_LOADING_SECONDS = 3.0  # loading compiled kernels takes less than this
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    """numba tells it of each compilation, and of nothing that comes from the cache."""
+
+    announced = False
+
+    def on_start(self, _: object) -> None:
+        if not self.announced:
+            logger.info("Compiling for this machine. It takes about half a minute, and only once.")
+        self.announced = True
+
+    def on_end(self, _: object) -> None:
+        pass
 
 
 def warm_up(config: LearnerConfig | None = None) -> None:
@@ -24,14 +36,7 @@ def warm_up(config: LearnerConfig | None = None) -> None:
     ids, values = ["1", "2", "1", ""], np.array([1.0, 2.0])
     events = Events(Source("warm-up"), rows, ids, values, ["s"], ["a", "b"], [("x",), ()])
 
-    announcement = Timer(
-        _LOADING_SECONDS, logger.info, ["Compiling for this machine. This happens only once."]
-    )
-    announcement.start()
-    try:
+    with event.install_listener("numba:compile", _Announcer()):
         Models.warm_up(config)
-        Learner(LearnerConfig(model=(config or LearnerConfig()).model)).apply(
-            events
-        ).decisions.lines()
-    finally:
-        announcement.cancel()
+        learner = Learner(LearnerConfig(model=(config or LearnerConfig()).model))
+        learner.apply(events).decisions.lines()

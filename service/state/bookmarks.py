@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from operator import eq
 from typing import Any
 
 from xxhash import xxh3_128, xxh3_128_hexdigest
@@ -9,7 +10,8 @@ from xxhash import xxh3_128, xxh3_128_hexdigest
 from bayestream.service.errors import StateError
 
 OPENING_RECORDS = 16
-"""Files whose first distinct records are the same are versions of one file."""
+SHARED_RECORDS = 12
+"""Files that agree in this many of their first distinct records are versions of one file."""
 
 
 @dataclass(frozen=True)
@@ -17,7 +19,7 @@ class Bookmark:
     file: str
     count: int  # of the whole records that were read
     digest: str  # of those
-    opening: str | None  # the digest of the first few distinct ones, if there were enough
+    opening: list[str] | None  # the digests of the first few distinct ones, if there were enough
     untaught_with: str | None = None  # if it had no labels, the label column that was looked for
     last_length: int = 0  # of a further line, which was taken although it had no line break
     last_digest: str = ""
@@ -27,6 +29,9 @@ class Bookmark:
 
     def without_last(self) -> "Bookmark":
         return replace(self, last_length=0, last_digest="")
+
+    def opens_like(self, opening: list[str]) -> bool:
+        return sum(map(eq, self.opening or (), opening)) >= SHARED_RECORDS
 
     def continues_with(self, record: Any) -> bool:
         return _digest([str(record)[: self.last_length]]) == self.last_digest
@@ -49,7 +54,8 @@ class Trail:
             self._opening[record] = None
 
     def bookmark(self, file: str) -> Bookmark:
-        opening = _digest(list(self._opening)) if len(self._opening) == OPENING_RECORDS else None
+        is_whole = len(self._opening) == OPENING_RECORDS
+        opening = [_digest([record])[:12] for record in self._opening] if is_whole else None
         return Bookmark(file, self.count, self._hash.hexdigest(), opening)
 
 
@@ -68,7 +74,7 @@ def find_bookmark(
             trail.follow(records[:step])
             records = records[step:]
         if relatives is None and (opening := trail.bookmark(file).opening):
-            relatives = [each for each in bookmarks if each.opening == opening]
+            relatives = [each for each in bookmarks if each.opens_like(opening)]
             waiting = [each for each in waiting if each.opening in (opening, None)]
         if relatives is not None and not waiting:
             break

@@ -48,6 +48,9 @@ class FolderStore:
         for command in commands:
             for note in learner.apply(command).notes:
                 logger.info(note)
+        self.learners = [learner]
+        if not models_of(self):  # with nothing left to count twice, files may be read again
+            self._folder.bookmarks = []
         self._folder.save(learner)
         return "now"
 

@@ -49,6 +49,13 @@ def test_nothing_is_destroyed_without_confirmation(folder, tmp_path):
     assert learned(*folder) == {"b": 1, "c": 3}
 
 
+def test_a_file_is_read_again_only_once_every_model_has_been_reset(folder, tmp_path):
+    for chosen, expected in [(["--stream", "a"], {"b": 1}), (["--all"], {"a": 3, "b": 1})]:
+        bayestream("state", "reset", *chosen, "--yes", *folder)
+        bayestream("run", "--input", tmp_path / "readings.csv", *folder)
+        assert learned(*folder) == expected
+
+
 def test_an_import_that_cannot_be_used_is_refused(folder, tmp_path):
     export, config = tmp_path / "models", tmp_path / "uniform.toml"
     bayestream("state", "export", export, *folder)

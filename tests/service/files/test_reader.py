@@ -189,7 +189,7 @@ def test_a_doubt_names_the_flag_that_settles_it(read, content, message, settings
     [
         (b"PK\x03\x04rest", "save the sheet as CSV"),
         (gzip.compress(CLEAN.encode())[:-9], "cut short"),
-        (HEADER, "single line"),
+        (HEADER, "a header and no rows"),
         pytest.param("1," * 30_000, "the limit is 20,000", id="wide"),
     ],
 )

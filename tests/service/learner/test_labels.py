@@ -208,6 +208,12 @@ def test_a_learner_without_labels_names_the_setting():
     assert "unlabelled" in note
 
 
+def test_a_misspelt_list_of_features_is_reported():
+    driver = Driver(model={"features": ["y"]})
+    driver.send(reading(1, 1.0), reading(2, 2.0))
+    assert driver.notes == ["readings have none of the features that the model lists: 'y'"]
+
+
 def test_a_group_shares_one_model():
     driver = Driver(model=GAUSSIAN, streams={"pump-*": {"group": "pumps"}})
     driver.send(reading(1, 1.0, stream="pump-1", label="ok"), reading(1, 3.0, stream="pump-2"))

@@ -75,7 +75,10 @@ def test_a_file_that_just_lacks_its_last_line_break_is_learned_whole_and_once(ru
     assert learned(state) == counted(ROWS + other)
 
 
-@pytest.mark.parametrize("changed", [ROWS[:60], [*ROWS[:60], *ROWS[61:], *rows(5, seed=1)]])
+@pytest.mark.parametrize(
+    "changed",
+    [ROWS[:60], [*ROWS[:60], *ROWS[61:], *rows(5, seed=1)], [ROWS[0], *rows(1, seed=1), *ROWS[2:]]],
+)
 def test_a_shortened_or_edited_file_is_refused(run, state, changed):
     run(*ROWS)
     before = contents(state)
