@@ -123,7 +123,7 @@ class Bank:
     def released(self) -> list[int]:
         """The tags of the held readings that the last step learned."""
         tags: list[int] = self.reading["released"][: self.reading["releases"]].tolist()
-        return tags
+        return [tag for tag in tags if tag >= 0]
 
     def describe(self, model: int, label: int, classes: int, whole: bool) -> Standing:
         """Also fills `summary`, until the next call into the kernel."""

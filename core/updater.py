@@ -201,7 +201,7 @@ class Updater(ABC):
         return None
 
     def settle(self, state: Block, label: int, rows: Floats | None) -> None:  # noqa: B027
-        """If `bounded`: these lessons (or, with None, all so far) will never be undone."""
+        """These lessons (or, with None, all so far) will never be undone."""
 
     def rebound(  # noqa: B027
         self, state: Block, label: int, undone: Floats, survivors: Callable[[], Floats]

@@ -35,6 +35,8 @@ class Neighbours(Record):
     stored: Ints = axes("classes")
     points: Singles = axes("classes", "features", STORED)
     tags: Ints = axes("classes", STORED)
+    barred: Singles = axes("classes", STORED)
+    """Added to the distance: infinite for a point whose label has been undone."""
     distances: Singles = axes(STORED)
 
 
@@ -89,7 +91,7 @@ def score(neighbours: Neighbours, reading: Reading, out: Floats) -> None:
         if not reading.competing[c]:
             continue
         for i in range(STORED):
-            distances[i] = _GRAIN
+            distances[i] = np.float32(_GRAIN) + neighbours.barred[c, i]
         for first in range(0, used, 4):
             _add_four(neighbours.points[c], reading, first, used, distances)
         # Positive floats sort as their bits do, and the least of integers is found in parallel.
@@ -107,7 +109,7 @@ def learn(neighbours: Neighbours, reading: Reading, moments: Moments, hard: bool
     if hard or neighbours.stored[c] < STORED or neighbours.seen[c] % _EVERY == 0:
         i = neighbours.stored[c] % STORED
         neighbours.stored[c] += 1
-        neighbours.tags[c, i] = reading.tag
+        neighbours.tags[c, i], neighbours.barred[c, i] = reading.tag, 0.0
         for j in range(len(neighbours.unit)):
             usual = moments.mean[c, j] if moments.count[c, j] else neighbours.origin[j]
             x = usual if math.isnan(reading.values[j]) else reading.values[j]
@@ -131,8 +133,7 @@ def unlearn(neighbours: Neighbours, reading: Reading) -> None:
     c = reading.label
     for i in range(min(neighbours.stored[c], STORED)):
         if neighbours.tags[c, i] == reading.tag:
-            for j in range(len(neighbours.unit)):
-                neighbours.points[c, j, i] = _FAR
+            neighbours.barred[c, i] = math.inf
 
 
 @inner

@@ -17,7 +17,7 @@ from bayestream.core.auto.ruler import measure
 from bayestream.core.compiled import inner
 from bayestream.core.families import gaussian
 from bayestream.core.moments import Moments, add, clear, imitate
-from bayestream.core.record import Block, Bools, Ints, Layout, Record, axes, copy_fields
+from bayestream.core.record import Block, Bools, Floats, Ints, Layout, Record, axes, copy_fields
 from bayestream.core.scale import Scale, survey
 from bayestream.core.student import Densities, evaluate
 from bayestream.core.updater import RUN, Operations, Options, Outcome, Reading, Updater, load
@@ -343,6 +343,11 @@ class Auto(Updater):
             if counts[j]
         }
         return gaussian.publish(summary, len(names), "student_t") | {"recent": recent}
+
+    def settle(self, state: Block, label: int, rows: Floats | None) -> None:
+        if rows is None:  # the tags may be another learner's, and must match none of ours
+            for part in ("neighbours", "screen", "opening"):
+                state[part]["tags"][label] = -1
 
     def refresh(self, state: Block) -> None:
         """It has no settings that could change."""

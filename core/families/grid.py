@@ -229,7 +229,8 @@ def describe(state: State, settings: Settings, reading: Reading) -> int:
         if summary.intervals:
             theta[LOW] = _quantile(state, problem, c, j, 0.025)
             theta[HIGH] = _quantile(state, problem, c, j, 0.975)
-        theta[ML] = _estimate(state, problem, c, j) if state.count[c, j] else math.nan
+        ml = _estimate(state, problem, c, j) if state.count[c, j] else math.nan
+        theta[ML] = 0.0 if ml <= 1 / LARGEST else ml  # only the logarithms need θ above zero
         summary.width[a] = theta[SD] / max(likelihoods.noise(problem.likelihood, mean), 1e-300)
         if summary.whole and a < _DRAWN_FEATURES:
             _draw(state, problem, c, j, summary.curves[a])

@@ -41,7 +41,9 @@ class LearnerConfig(Section):
 
     @model_validator(mode="after")
     def _models_agree(self) -> Self:
-        check_models(self.model, self.classes, self.loss, self.streams, self.decision)
+        check_models(
+            self.model, self.classes, self.loss, self.streams, self.decision, self.labels.unlabelled
+        )
         return self
 
     def model_name(self, stream: str) -> str:

@@ -226,12 +226,25 @@ def class_models(model: ModelConfig, classes: dict[str, ModelConfig]) -> dict[st
     return models
 
 
+def _listed_classes(table: LossTable) -> list[str]:
+    """Raises ValueError unless the table names some classes, and the same in each row."""
+    rows = {action: row for action, row in table.items() if isinstance(row, dict)}
+    listed = list(dict.fromkeys(name for row in rows.values() for name in row))
+    if not listed:
+        raise ValueError("loss: no action names a class, as run = {ok = 0, fault = 100} would")
+    for action, row in rows.items():
+        if lacking := [name for name in listed if name not in row]:
+            raise ValueError(f'loss.{action}: it has no loss for the class "{lacking[0]}"')
+    return listed
+
+
 def check_models(
     model: ModelConfig,
     classes: dict[str, ModelConfig],
     loss: LossTable,
     streams: dict[str, StreamConfig],
     decision: DecisionConfig,
+    unlabelled: str | None,
 ) -> None:
     """Raises ValueError unless these sections agree with each other."""
     tables = {"model": model} | {
@@ -244,8 +257,9 @@ def check_models(
             raise ValueError(f"{key}: {error}") from None
         class_models(table, classes)
     losses = [loss, *(own.loss or {} for own in streams.values())]
-    if any(row == {} for table in losses for row in table.values()):
-        raise ValueError("loss: an action needs a loss for at least one class")
+    listed = {name for table in losses if table for name in _listed_classes(table)}
+    if listed and unlabelled is not None and unlabelled not in listed:
+        raise ValueError(f'labels.unlabelled: "{unlabelled}" is not a class of the loss table')
     actions = {action for table in losses for action in table}
     for key in ("on_novel", "on_no_model"):
         if actions and (action := getattr(decision, key)) and action not in actions:

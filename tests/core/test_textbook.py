@@ -100,7 +100,7 @@ def test_readings_outside_the_support_are_novel_and_not_learned():
 
 def test_zeros_are_counted_but_wait_for_a_positive_reading():
     rig = uniform().teach(a=[0, 0, 0])
-    assert rig.posterior("a")["n"] == 3
+    assert (rig.posterior("a")["n"], *rig.parameters("a", "ml")) == (3, 0)
     theta = rig.posterior("a")["parameters"]["x0"]
     assert (theta["mean"], theta["sd"], *theta["interval"]) == approx((5, 10 / 12**0.5, 0.25, 9.75))
     assert rig.teach(a=[8]).parameters("a", "mean") == approx([8.8524590])

@@ -302,6 +302,7 @@ class Models:
             self._check_memory(model.block.nbytes - (existing.block.nbytes if existing else 0))
         except LimitError as error:
             raise StateError(f"{name} cannot be imported: {error}") from None
+        model.block["ledger"]["tags"] = -1
         for label in model.classes.values():
             updater, state = model.updater(label)
             updater.settle(state, label, None)

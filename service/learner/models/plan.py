@@ -46,7 +46,8 @@ class Plan:
         rows = [row for row in loss.values() if isinstance(row, dict)]
         self.listed = list(dict.fromkeys(name for row in rows for name in row))
         fallback = [] if loss or not config.decision.on_no_model else [config.decision.on_no_model]
-        declared = [*self.listed, *self.class_priors, *config.classes, *fallback]
+        assumed = [config.labels.unlabelled] if config.labels.unlabelled is not None else []
+        declared = [*self.listed, *self.class_priors, *config.classes, *fallback, *assumed]
         self.declared = list(dict.fromkeys(declared))
         if len(self.declared) > config.limits.classes:
             raise UserError(

@@ -117,7 +117,8 @@ def adopt(stored: Stored, plan: Plan, same_settings: bool) -> Model:
 
 def readopt(model: Model, plan: Plan) -> Model:
     """A live model under a new plan. New losses and thresholds alone leave its block untouched."""
-    if plan.settings == model.plan.settings and model.classes.keys() >= set(plan.declared):
+    same = plan.owners == model.plan.owners and plan.settings == model.plan.settings
+    if same and model.classes.keys() >= set(plan.declared):
         return replace(model, plan=plan)
     return adopt(Stored.of(model), plan, same_settings=False)
 

@@ -184,3 +184,17 @@ def test_a_class_with_its_own_prior_competes_before_its_first_label(rng):
     }
     rig = Rig(classes={"fault": fault}).teach(ok=rng.normal(size=100), idle=rng.normal(-9, 1, 100))
     assert rig.ask([0, -9, 10]).action == ["ok", "idle", "fault"]
+
+
+def test_an_undone_reading_is_no_neighbour_of_a_spike_however_early_a_feature_is_admitted(rng):
+    rows, labels = rng.lognormal(size=(60, 1)), np.array(["a", "b"] * 30)
+    later, memos = rng.lognormal(size=(40, 2)), []
+    for early in (rows, np.c_[rows, np.full(60, np.nan)]):
+        rig = Rig()
+        rig.play(early, labels)
+        rig.unlearn("a", rows[:1], [0])
+        rig.play(later, labels[:40])
+        steps, values, memo = rig.models._steps(0, np.array([[1e50, np.nan]]))
+        rig.models.run(steps, values, memo)
+        memos.append(memo)
+    assert memos[0] == approx(memos[1])

@@ -36,9 +36,18 @@ def test_a_model_that_makes_no_sense_is_refused(model, cause):
         LearnerConfig(model=model)
 
 
-def test_an_action_must_be_in_the_loss_table():
-    with pytest.raises(ValidationError, match="on_novel"):
-        LearnerConfig(loss={"run": 1}, decision={"on_novel": "stop"})
+@pytest.mark.parametrize(
+    ("sections", "cause"),
+    [
+        ({"decision": {"on_novel": "stop"}}, "on_novel"),
+        ({"labels": {"unlabelled": "okay"}}, '"okay" is not a class'),
+        ({"loss": {"a": 1, "b": 2}}, "no action names a class"),
+        ({"loss": {"run": {"ok": 0}, "stop": {"ok": 9, "bad": 0}}}, 'loss.run.*"bad"'),
+    ],
+)
+def test_the_loss_table_must_be_whole_and_agree_with_the_rest(sections, cause):
+    with pytest.raises(ValidationError, match=cause):
+        LearnerConfig(**{"loss": {"run": {"ok": 0}}} | sections)
 
 
 def test_an_override_inherits_what_it_leaves_out_even_once_stored():

@@ -141,3 +141,21 @@ def test_a_change_that_the_state_cannot_serve_is_refused(before, after, key):
     rig.models.reset(0)
     rig.models.reconfigure(config)
     assert rig.models.learned(0) == 0
+
+
+def test_reordering_class_tables_changes_nothing():
+    classes = {"ok": UNIFORM, "fault": {"family": "gaussian"}}
+    rig = taught(classes=classes)
+    before = rig.ask(ROWS).probabilities
+    rig.models.reconfigure(Rig(classes=dict(reversed(classes.items()))).config)
+    assert rig.ask(ROWS).probabilities == approx(before)
+
+
+def test_the_assumed_class_is_declared():
+    assert Rig(labels={"unlabelled": "ok"}).models.classes(0) == ["ok"]
+
+
+def test_an_import_shares_no_tags_with_the_learner_that_takes_it():
+    rig = Rig().teach(a=ROWS).teach(a=[(1e6, 1e6)] * 2)
+    rig.models.load("s", rig.models.export(0))
+    assert rig.play([(1e6, 1e6)] * 3, "a").results.released.tolist() == [42, 43]
