@@ -93,10 +93,11 @@ def followed_by_after(kind, step):
 
 
 FREEZE_AT = """
-import os, signal, sys
+import os, signal, time
 from pathlib import Path
 from bayestream.service.cli import main
 from bayestream.service.kafka.clients import confluent, kafka_python
+from bayestream.service.kafka.shard import Shard
 
 def freezing(method):
     def wrapped(self, *arguments):
@@ -107,14 +108,13 @@ def freezing(method):
         return method(self, *arguments)
     return wrapped
 
-import time
-for module in (confluent, kafka_python):
-    setattr(module.Producer, STEP, freezing(getattr(module.Producer, STEP)))
+for kind in (Shard,) if STEP == "apply" else (confluent.Producer, kafka_python.Producer):
+    setattr(kind, STEP, freezing(getattr(kind, STEP)))
 main()
 """
 
 
-@pytest.mark.parametrize("step", ["begin", "commit"])
+@pytest.mark.parametrize("step", ["apply", "commit"])
 @pytest.mark.usefixtures("client")
 def test_a_worker_frozen_mid_batch_and_thawed_after_a_takeover_repeats_nothing(
     app, sent, step, tmp_path

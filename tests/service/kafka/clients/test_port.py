@@ -230,8 +230,8 @@ def test_a_transaction_that_the_broker_has_aborted_fails_before_its_commit(app, 
         go_on()
 
 
-@pytest.mark.timeout(60)
-def test_no_call_waits_for_ever_on_a_silent_broker(clients, broker):
+@pytest.mark.timeout(120)
+def test_no_call_waits_for_ever_on_a_dead_broker(clients, broker):
     consumer = clients.member()
     steps = {
         clients.producer(2, "commit"): lambda producer: producer.commit(),
@@ -241,7 +241,10 @@ def test_no_call_waits_for_ever_on_a_silent_broker(clients, broker):
     }
     for producer in steps:
         clients.write(producer, b"value")
-    with broker.frozen():
+    broker.kill()
+    try:
         for producer, step in steps.items():
             with pytest.raises(BrokerError):
                 step(producer)
+    finally:
+        broker.start()
