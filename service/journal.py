@@ -1,8 +1,9 @@
 """What passes from intake to the learner: entries, and their bytes in the journal topic."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from itertools import chain
 from typing import Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -69,9 +70,29 @@ class Events:
     def none(cls) -> Self:
         return cls(Source(""), np.zeros(0, EVENT), [], np.zeros(0), [], [], [])
 
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        """Several from one source, one after another."""
+        streams: dict[str, int] = {}
+        labels: dict[str, int] = {}
+        layouts: dict[tuple[str, ...], int] = {}
+        # As bytes, since NumPy joins records a field at a time.
+        rows = np.concatenate([part.rows.view(np.uint8) for part in parts]).view(EVENT)
+        rest, start = rows, 0
+        for part in parts:
+            own, rest = rest[: len(part)], rest[len(part) :]
+            own["stream"] = _merge(part.streams, streams)[own["stream"]]
+            own["label"] = _merge(part.labels, labels)[own["label"]]
+            own["layout"] = _merge(part.layouts, layouts)[own["layout"]]
+            own["start"] += start
+            start += len(part.values)
+        ids = list(chain.from_iterable(part.ids for part in parts))
+        values = np.concatenate([part.values for part in parts])
+        return cls(parts[0].source, rows, ids, values, [*streams], [*labels], [*layouts])
+
     def take(self, chosen: NDArray[np.intp]) -> Self:
         """The chosen rows, with only the names and values that they use."""
-        rows = self.rows[chosen]
+        rows = self.rows.take(chosen)
         widths = np.fromiter(map(len, self.layouts), np.int64)[rows["layout"]]
         values = self.values[spans(rows["start"], widths)]
         rows["start"] = np.cumsum(widths) - widths
@@ -158,7 +179,16 @@ def _frame(entry: Entry) -> bytes:
 
 
 def _renumber(codes: NDArray[np.int32], names: list[T]) -> list[T]:
-    """Rewrites the codes to index the list that is returned. Negative codes stay."""
-    named = codes >= 0
-    used, codes[named] = np.unique(codes[named], return_inverse=True)
-    return [names[code] for code in used.tolist()]
+    """Rewrites the codes to index the list that is returned. NO_LABEL stays."""
+    present = np.zeros(len(names) + 1, bool)  # NO_LABEL is the last
+    present[codes] = True
+    used = np.flatnonzero(present[:-1])
+    renumbered = np.full(len(present), NO_LABEL)
+    renumbered[used] = np.arange(len(used))
+    codes[:] = renumbered[codes]
+    return list(map(names.__getitem__, used.tolist()))
+
+
+def _merge(names: list[T], known: dict[T, int]) -> NDArray[np.int64]:
+    """Each name's number among the known ones, which gain any that are new, and then NO_LABEL."""
+    return np.array([*(known.setdefault(name, len(known)) for name in names), NO_LABEL])

@@ -14,7 +14,8 @@ from bayestream.service.learner import Learner, Report
 logger = logging.getLogger(__name__)
 
 MAX_PACK_BYTES = 2**19
-POSTERIORS_PER_SECOND = 250  # of one shard, when thinned: about 2% of its time
+POSTERIORS_PER_SECOND = 250  # of one shard, when thinned
+BUSY_DECISIONS_PER_SECOND = 1000  # past this, it earns a tenth as many
 
 Records = tuple[list[str], list[bytes]]
 """Keys and values."""
@@ -28,11 +29,12 @@ class Publisher:
         self._unpublished: dict[tuple[int, int], None] = {}  # the longest waiting first
         self._published: dict[tuple[int, int], float] = {}  # when, if within the interval
         self._allowance, self._allowed_at = float(POSTERIORS_PER_SECOND), 0.0
-        self._retries = 0
+        self._decided = self._retries = 0
 
     def records(self, report: Report) -> Records:
         """The report's decisions, with the posteriors that cannot wait among them."""
         self._log(report)
+        self._decided += len(report.decisions)
         self._unpublished |= dict.fromkeys(sorted(report.updated - self._unpublished.keys()))
         keys, values = report.decisions.keys(), report.decisions.lines()
         if report.posteriors:
@@ -47,11 +49,9 @@ class Publisher:
         """The posteriors whose time has come. `now` is in seconds, on any steady clock."""
         if self._learner.every_posterior:
             return self.flush()
+        self._earn(now)
         if not self._unpublished:
             return [], []
-        earned = (now - self._allowed_at) * POSTERIORS_PER_SECOND
-        self._allowance = min(self._allowance + earned, POSTERIORS_PER_SECOND)
-        self._allowed_at = now
         self._published = {
             key: time for key, time in self._published.items() if now - time < self._interval
         }
@@ -63,6 +63,14 @@ class Publisher:
 
     def flush(self) -> Records:
         return self._publish(list(self._unpublished))
+
+    def _earn(self, now: float) -> None:
+        """A posterior costs as much as ten decisions, so on a backlog the decisions go first."""
+        elapsed = now - self._allowed_at
+        is_busy = self._decided > elapsed * BUSY_DECISIONS_PER_SECOND
+        earned = elapsed * POSTERIORS_PER_SECOND / (10 if is_busy else 1)
+        self._allowance = min(self._allowance + earned, POSTERIORS_PER_SECOND)
+        self._allowed_at, self._decided = now, 0
 
     def _publish(self, chosen: list[tuple[int, int]]) -> Records:
         models, messages = self._learner.models, []

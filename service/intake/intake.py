@@ -24,6 +24,8 @@ from bayestream.service.journal import Events, Source, shard_of
 
 _FEW_FIELDS = 16
 
+_SLICE_BYTES = 2**17  # so that the parsed messages stay in the processor's cache between passes
+
 
 class Intake:
     """Decodes, validates and maps messages. No result depends on an earlier record.
@@ -44,6 +46,20 @@ class Intake:
 
     def take(self, source: Source, records: Records, now: int) -> tuple[Events, list[Rejected]]:
         """`now`, in µs, is every event's clock."""
+        size = sum(map(len, filter(None, records.values)))
+        if size <= _SLICE_BYTES:
+            return self._take_slice(source, records, now)
+        step = len(records.values) * _SLICE_BYTES // size + 1
+        taken = [
+            self._take_slice(source, Records(*(own[at : at + step] for own in records)), now)
+            for at in range(0, len(records.values), step)
+        ]
+        parts, letters = zip(*taken, strict=True)
+        return Events.join(parts), list(chain.from_iterable(letters))
+
+    def _take_slice(
+        self, source: Source, records: Records, now: int
+    ) -> tuple[Events, list[Rejected]]:
         faults: Faults = {}
         messages, record, item = self._unpack(self._decoder.decode(records, faults), faults)
         columns = Columns(

@@ -14,7 +14,7 @@ from bayestream.service.learner.models import Outcome, Results
 from bayestream.service.learner.recent.rows import Match
 from bayestream.service.learner.recent.store import Rows
 from bayestream.service.learner.report import Report
-from bayestream.service.learner.roster import FORGOTTEN
+from bayestream.service.learner.roster import FORGOTTEN, MAX_CLASSES
 from bayestream.service.learner.shard import Shard
 
 _TOO_LATE = "id: the label came more than labels.window after its reading"
@@ -155,7 +155,7 @@ class Teaching:
         self._score(steps, 1)
         self._streams.append(steps["stream"][intents["event"] == planning.NO_EVENT])
         if len(decided := np.flatnonzero(intents["decide"])):
-            self._note_decisions(intents[decided], steps[decided], results, decided)
+            self._note_decisions(intents.take(decided), steps.take(decided), results, decided)
 
     def _note_lessons(self, intents: Table, steps: Table, results: Results) -> None:
         recent, report, outcomes = self._recent, self._report, results.outcome
@@ -169,10 +169,9 @@ class Teaching:
             report.rejected.append(self._batch.reject(event, "not_learned", _IMPOSSIBLE))
 
         changes = np.flatnonzero((outcomes == Outcome.LEARNED) | (outcomes == Outcome.HELD))
-        classes = zip(
-            steps["model"][changes].tolist(), steps["label"][changes].tolist(), strict=True
-        )
-        last_change = dict(zip(classes, changes.tolist(), strict=True))
+        codes = steps["model"][changes].astype(np.int64) * MAX_CLASSES + steps["label"][changes]
+        latest = dict(zip(codes.tolist(), changes.tolist(), strict=True))
+        last_change = {divmod(code, MAX_CLASSES): step for code, step in latest.items()}
         report.updated.update(last_change)
         decided = self._decided + np.cumsum(intents["decide"]) if results.posteriors else []
         for step, model, label, message in results.posteriors:
