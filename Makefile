@@ -26,7 +26,8 @@ chaos: .venv/dev  ## A million readings under 100 faults; ARGS="--client conflue
 	$(BIN)/python -m tests.broker.chaos $(ARGS)
 
 bench: .venv/bench  ## Side by side with the peers
-	$(BIN)/python -m benchmarks.worker $(ARGS)
+	for name in worker embedded classifier features monitoring; do \
+		$(BIN)/python -m benchmarks.$$name || exit; done
 
 compose-test: .venv/dev  ## docker-compose.yml on a real Docker engine
 	$(BIN)/pytest -m engine tests/test_compose.py

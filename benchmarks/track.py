@@ -42,6 +42,7 @@ class Track:
             probe = {"stream": "probe", "id": str(at), "features": {"x": at}, "label": "c0"}
             self._producer.produce(self._input, orjson.dumps(probe), b"probe", partition=at)
         self._await(PARTITIONS)
+        self._producer.flush()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -79,6 +80,7 @@ class Track:
                     waits.append(time.perf_counter() - sent[answer["id"]])
             sent[orjson.loads(value)["id"]] = time.perf_counter()
             self._producer.produce(self._input, value, key)
+        self._producer.flush()
         return statistics.median(waits)
 
     def idle_share(self) -> float:

@@ -47,11 +47,14 @@ class Outbox:
         self._records: dict[Partition, _Columns] = defaultdict(lambda: ([], []))
         self._offsets: dict[Partition, Commit] = {}
         self._bytes = self._sent_bytes = 0
+        self._first_written = 0.0
         self._stamp = uuid4().hex
 
     @property
     def is_full(self) -> bool:
-        return self._bytes >= FULL_BYTES
+        """By size, or by age: slow entries must not outlast the transaction or our membership."""
+        is_old = time.monotonic() - self._first_written > self._timeout / 5
+        return self._bytes >= FULL_BYTES or (bool(self._offsets) and is_old)
 
     def put(self, to: Partition, key: bytes | None, value: bytes | None) -> None:
         keys, values = self._records[to]
@@ -95,6 +98,8 @@ class Outbox:
     def advance(self, partition: Partition, offset: int) -> Commit:
         """Every write is made on behalf of some partition, and commits an offset for it. That is
         what stops a former owner, and what makes the next owner wait for the outcome."""
+        if not self._offsets:
+            self._first_written = time.monotonic()
         self._offsets[partition] = Commit(offset, self._stamp)
         return self._offsets[partition]
 
