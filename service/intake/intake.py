@@ -51,7 +51,7 @@ class Intake:
             return self._take_slice(source, records, now)
         step = len(records.values) * _SLICE_BYTES // size + 1
         taken = [
-            self._take_slice(source, Records(*(own[at : at + step] for own in records)), now)
+            self._take_slice(source, Records._make(own[at : at + step] for own in records), now)
             for at in range(0, len(records.values), step)
         ]
         parts, letters = zip(*taken, strict=True)

@@ -25,4 +25,4 @@ def library(config: KafkaConfig) -> Library:
     try:
         return cast(Library, import_module(f"{__name__}.{_MODULES[config.client]}"))
     except ModuleNotFoundError as error:
-        raise UserError(f'{error.name} is not installed: pip install "bayestream[fast]"') from None
+        raise UserError(f"{error.name} is not installed: pip install confluent-kafka") from None
