@@ -11,7 +11,8 @@ x-bayestream: &bayestream
 
 services:
   kafka:
-    image: apache/kafka:4.3.1
+    # Not 4.3, which can leave transactions hanging when it restarts: see docs/operations.md.
+    image: apache/kafka:4.2.2
     restart: unless-stopped
     ports:
       - 127.0.0.1:9092:9092

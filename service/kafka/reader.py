@@ -53,7 +53,10 @@ class Reader:
             if (reached := self._consumer.positions().get(partition, position)) > position:
                 position, advanced = reached, time.monotonic()
             elif time.monotonic() - advanced > STALL_SECONDS:
-                raise BrokerError(f"reading {partition} has stalled at offset {position} of {end}")
+                raise BrokerError(
+                    f"reading {partition} has stalled at offset {position} of {end}, perhaps "
+                    "behind a transaction that the broker has left hanging"
+                )
 
     def close(self) -> None:
         """Stops fetching. It can still be used."""

@@ -12,7 +12,7 @@ from bayestream.service.settings import load_config
 from tests.docs import reference
 
 ROOT = Path(__file__).parents[2]
-COMMAND = re.compile(r"(?:^ *|`|\| )bayestream ((?:state )?[a-z]+(?:`| [-A-Z].*|$))", re.M)
+COMMAND = re.compile(r"(?:^|\| )bayestream ([a-z].*)", re.M)
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("examples/**/*.md")]
 
 
@@ -56,13 +56,14 @@ def test_links_commands_and_flags_exist(page):
 
     from bayestream.service.cli import app
 
-    text = page.read_text("utf-8").replace("\\\n", " ")
+    text = page.read_text("utf-8")
     for link in re.findall(r"\]\((?!https?:|#)([^)#]+)", text):
         assert (page.parent / link).exists(), link
     for target in re.findall(r"(?:^|`)make ([a-z-]+)(?=`|$|  | ARGS)", text, re.M):
         assert re.search(rf"^{target}:", (ROOT / "Makefile").read_text(), re.M), target
-    for line in COMMAND.findall(text):
-        command, words = get_command(app), re.split(r"[`|#]", line)[0].split()
+    code = [*blocks(page, "sh"), *blocks(page, "bash"), *re.findall(r"`(bayestream .*?)`", text)]
+    for line in COMMAND.findall("\n".join(code).replace("\\\n", " ")):
+        command, words = get_command(app), re.split(r"[|#]", line)[0].split()
         while words and hasattr(command, "commands"):
             command = command.commands[words.pop(0)]
         flags = {flag for option in command.params for flag in option.opts} | {"--help"}

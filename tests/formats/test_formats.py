@@ -35,7 +35,7 @@ def figures(posteriors):
 def as_stored(folder):
     lines = (folder / "posteriors.jsonl").read_text().splitlines()
     assert len(lines) == 10
-    return pytest.approx(figures(map(json.loads, lines)), rel=1e-6)
+    return pytest.approx(figures(map(json.loads, lines)), rel=1e-4)  # a grid is laid afresh
 
 
 def shown(folder, state):
