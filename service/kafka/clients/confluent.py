@@ -86,7 +86,7 @@ class Consumer:
         self.membership: Membership | None = None
         self._config = config
         self._positions: dict[Partition, int] = {}
-        self._started: set[Partition] = set()  # have given records since `read_from`
+        self._started: set[Partition] = set()  # whose last news was a record
         session = config.session_timeout.total_seconds()
         settings = {
             "group.id": config.application,  # required even outside the group
@@ -146,6 +146,7 @@ class Consumer:
                 if event.error().code() != KafkaError._PARTITION_EOF:
                     raise KafkaException(event.error())
                 self._positions[partition] = event.offset()
+                self._started.discard(partition)  # some releases now count this as a record
         return {partition: _columns(run) for partition, run in runs.items()}
 
     def positions(self) -> dict[Partition, int]:

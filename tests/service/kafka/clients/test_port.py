@@ -248,3 +248,15 @@ def test_no_call_waits_for_ever_on_a_dead_broker(clients, broker):
                 step(producer)
     finally:
         broker.start()
+
+
+def test_a_position_never_passes_the_end(app, client):
+    app.create("in")
+    app.send([{"features": {}}] * 3)
+    partition, config = Partition(app.topic("in"), 0), app.config.kafka
+    with closing(library(config).Consumer(config, "test", 0.02)) as consumer:
+        consumer.read_from({partition: 0})
+        app.until(lambda: consumer.poll(0.1))
+        for _ in range(5):
+            consumer.poll(0.1)
+        assert consumer.positions() == {partition: 3}
