@@ -81,9 +81,9 @@ def test_a_restart_writes_a_checkpoint_only_if_the_configuration_has_changed(app
             app.until(lambda: len(running.shards) == 2)
         return app.extent("state")
 
-    first = restart("run = 1", "stop = 1")
-    assert restart("run = 1", "stop = 1") == first
-    assert restart("stop = 1", "run = 1") != first  # the first action wins a tie
+    first = restart("run = {ok = 1}", "stop = 1")
+    assert restart("run = {ok = 1}", "stop = 1") == first
+    assert restart("stop = 1", "run = {ok = 1}") != first  # the first action wins a tie
 
 
 @pytest.mark.usefixtures("taught")
