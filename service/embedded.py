@@ -167,9 +167,11 @@ class _Run:
 
 def _write(lines: list[bytes], durably: bool = False) -> None:
     try:
-        if lines:
-            sys.stdout.buffer.write(b"\n".join([*lines, b""]))
-            sys.stdout.buffer.flush()
+        # Under PYTHONUNBUFFERED, a signal can cut a write short.
+        unwritten = memoryview(b"\n".join([*lines, b""]))
+        while unwritten:
+            unwritten = unwritten[sys.stdout.buffer.write(unwritten) :]
+        sys.stdout.buffer.flush()
         if durably:
             with suppress(io.UnsupportedOperation):
                 _sync_if_file(sys.stdout.fileno())

@@ -34,7 +34,8 @@ _OPTIONS = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NAIVE_UTC | orjson.OPT_UTC_Z
 
 
 def iso_times(microseconds: Indices) -> list[str]:
-    """>>> iso_times(np.array([0, 1_500_000]))
+    """
+    >>> iso_times(np.array([0, 1_500_000]))
     ['1970-01-01T00:00:00Z', '1970-01-01T00:00:01.500000Z']
     """
     times: list[str] = orjson.loads(orjson.dumps(microseconds.astype("M8[us]"), option=_OPTIONS))

@@ -110,7 +110,8 @@ def test_a_full_disk_loses_no_answer(capfd, file, state):
     assert len(run(capfd, file, state).decisions) == 30
 
 
-def test_ctrl_c_in_a_file_resumes_at_the_next_row(capfd, file, state):
+def test_ctrl_c_in_a_file_resumes_at_the_next_row(capfd, file, state, monkeypatch):
+    monkeypatch.setenv("PYTHONUNBUFFERED", "1")  # so that the signal cuts a write short
     (config := file.with_suffix(".toml")).write_text('model.family = "gaussian"')
     file.write_text("".join([HEADER, *rows(40_000)]))
     with start(config, "--input", file, "--state", state) as process:
