@@ -9,6 +9,9 @@ import random
 import signal
 import time
 from collections import Counter
+from contextlib import suppress
+
+from kafka.errors import KafkaError
 
 from tests.broker import Broker, oracle
 from tests.broker.application import CLIENTS, EAGER_COMPACTION, Application
@@ -48,6 +51,10 @@ class Run:
             return condition()
 
         self.app.until(check, "decisions")
+
+    def has_caught_up(self):
+        with suppress(KafkaError):  # a broker that has just started may not have loaded the group
+            return self.app.lag() == 0
 
     def start_worker(self):
         self.workers.append(self.app.start(client=self.random.choice(self.clients)))
@@ -129,7 +136,7 @@ def run(broker, client, readings, faults, seed, say=lambda _: None):
             FAULTS[fault][0](chaos)
 
         chaos.await_that(lambda: app.decided() >= readings)
-        chaos.await_that(lambda: app.lag() == 0)
+        chaos.await_that(chaos.has_caught_up)
         for worker in chaos.workers:
             worker.stop()
         with app.working() as last:  # publishes any posteriors that a worker took with it
