@@ -1,10 +1,10 @@
-FROM python:3.13-slim AS build
+FROM python:3.11-slim AS build
 WORKDIR /build
 COPY . .
 RUN python -m venv /opt/bayestream \
     && /opt/bayestream/bin/pip install --no-cache-dir --constraint constraints.txt '.[fast]'
 
-FROM python:3.13-slim
+FROM python:3.11-slim
 RUN useradd --create-home --uid 10001 bayestream
 COPY --from=build /opt/bayestream /opt/bayestream
 USER 10001
