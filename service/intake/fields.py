@@ -43,6 +43,7 @@ def bookkeeping(name: str) -> str | None:
     >>> [bookkeeping(name) for name in ("deviceId", "meta.seq", "sent_at", "cycle_time", "NO")]
     ['an id', 'a counter', 'a time', None, None]
     """
+    name = name.partition(" [")[0]  # without its unit
     last = words(name.rpartition(".")[2] or name)
     return next((kind for kind, names in _BOOKKEEPING.items() if names.fullmatch(last)), None)
 
@@ -56,10 +57,12 @@ def words(name: str) -> str:
 
 
 def matches(name: str, patterns: Sequence[str]) -> bool:
-    """Only `*` is special, since names hold brackets. A pattern covers what is nested under it.
+    """Only `*` is special. A pattern covers what is nested under it, and any unit in brackets.
 
-    >>> matches("Torque [Nm]", ["torque [nm]"]), matches("motor.rpm", ["motor"])
-    (True, True)
+    >>> [matches("Torque [Nm]", [it]) for it in ("torque [nm]", "torque", "torque [kNm]")]
+    [True, True, False]
+    >>> matches("motor.rpm", ["motor"])
+    True
     """
     return any(_compiled(pattern).fullmatch(name) for pattern in patterns)
 
@@ -67,7 +70,7 @@ def matches(name: str, patterns: Sequence[str]) -> bool:
 @lru_cache(maxsize=2048)
 def _compiled(pattern: str) -> re.Pattern[str]:
     literal = ".*".join(map(re.escape, pattern.strip().split("*")))
-    return re.compile(literal + r"(\..*)?", re.IGNORECASE | re.DOTALL)
+    return re.compile(literal + r"(\..*| \[.*\])?", re.IGNORECASE | re.DOTALL)
 
 
 def running_count(values: NDArray[np.float64]) -> str | None:

@@ -1,8 +1,8 @@
 """SenML (RFC 8428). The records of one device at one time make one reading."""
 
 import re
-from collections import defaultdict
 from datetime import UTC, datetime
+from operator import attrgetter
 from typing import Any
 
 from pydantic import ValidationError
@@ -37,7 +37,7 @@ class Senml(MessageFormat):
                 valid.append((record, SenmlRecord.model_validate(record)))
             except ValidationError:
                 faulty.append(record)
-        return [*faulty, *sorted(_gather(valid), key=lambda reading: reading.time)]
+        return [*faulty, *sorted(self._gather(valid), key=attrgetter("time"))]
 
     def translate(self, part: Any, envelope: Envelope) -> dict[str, Any]:
         if not isinstance(part, Reading):
@@ -58,6 +58,23 @@ class Senml(MessageFormat):
         if features := self.features(values, envelope):
             message["features"] = features
         return message
+
+    def _gather(self, records: list[tuple[dict[str, Any], SenmlRecord]]) -> list[Reading]:
+        roles = self.config.id, self.config.label
+        readings: list[Reading] = []
+        latest: dict[tuple[str, float], Reading] = {}
+        for written, record in records:
+            stream, feature = _names(record.bn, record.n)
+            # One name may come in several units, in this pack or in another.
+            if (unit := record.u or record.bu) and feature not in roles:
+                feature = f"{feature} [{unit}]" if feature else unit
+            feature, moment = feature or "value", (stream, record.bt + record.t)
+            if moment not in latest or feature in latest[moment].measured:
+                latest[moment] = Reading(*moment)
+                readings.append(latest[moment])
+            latest[moment].append(written)
+            latest[moment].measured[feature] = record
+        return readings
 
 
 def _with_bases(pack: list[Any]) -> list[Any]:
@@ -80,37 +97,17 @@ def _with_bases(pack: list[Any]) -> list[Any]:
     return records
 
 
-def _gather(records: list[tuple[dict[str, Any], SenmlRecord]]) -> list[Reading]:
-    names = [_names(record) for _, record in records]
-    units = defaultdict(set)
-    for name, (_, record) in zip(names, records, strict=True):
-        units[name].add(record.u or record.bu)
-
-    readings: list[Reading] = []
-    latest: dict[tuple[str, float], Reading] = {}
-    for (stream, feature), (written, record) in zip(names, records, strict=True):
-        if len(units[stream, feature]) > 1:
-            feature = f"{feature} [{record.u or record.bu or ''}]"
-        moment = stream, record.bt + record.t
-        if moment not in latest or feature in latest[moment].measured:
-            latest[moment] = Reading(*moment)
-            readings.append(latest[moment])
-        latest[moment].append(written)
-        latest[moment].measured[feature] = record
-    return readings
-
-
-def _names(record: SenmlRecord) -> tuple[str, str]:
-    """The stream and the feature. A record that names only a device is told apart by its unit."""
-    name = record.bn + record.n
-    if record.bn and record.n:
-        return record.bn.rstrip(":/._-") or DEFAULT_STREAM, record.n.lstrip(":/") or record.n
+def _names(base: str, own: str) -> tuple[str, str]:
+    """The stream and the quantity, which is empty if the record names only a device."""
+    name = base + own
+    if base and own:
+        return base.rstrip(":/._-") or DEFAULT_STREAM, own.lstrip(":/") or own
     if not _DEVICE.fullmatch(name):
         if path := _PATH.fullmatch(name):
             return path[1], path[2]
-        if record.n:
+        if own:
             return DEFAULT_STREAM, name
-    return name.rstrip(":/") or name, record.u or record.bu or "value"
+    return name.rstrip(":/") or name, ""
 
 
 def _moment(time: float, envelope: Envelope) -> str:

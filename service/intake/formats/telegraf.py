@@ -22,11 +22,14 @@ class Telegraf(MappedJson):
             for name, value in metric.fields.items()
         }
         series = dict(metric.tags)
-        for role in (*config.stream, *config.time, config.id or "id", config.label or "label"):
+        # Only tags that are named: OPC UA's `id` and a disk's `label` tell machines apart.
+        for role in filter(None, (*config.stream, *config.time, config.id, config.label)):
             if (tag := role.removeprefix("tags.")) in series:
                 fields.setdefault(role, series.pop(tag))
             elif role == "name":
                 fields.setdefault(role, metric.name)
+        if "label" in series:
+            self.notices.say("the tag 'label' is not taken for the class (see [input] label)")
         if not config.stream:
             tags = (f"{tag}={value}" for tag, value in sorted(series.items()))
             fields["stream"] = ",".join([metric.name, *tags])

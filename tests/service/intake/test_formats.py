@@ -117,8 +117,15 @@ class TestTelegraf:
     def test_a_label_in_a_tag_does_not_split_the_stream(self):
         labelled = self.metric(temp=1)
         labelled["tags"]["label"] = "fault"
-        first, second = accepted(self.metric(temp=1), labelled, input=TELEGRAF)
+        first, second = accepted(self.metric(temp=1), labelled, input=TELEGRAF | {"label": "label"})
         assert second == first | {"label": "fault"}
+
+    @pytest.mark.parametrize("tag", ["id", "label"])
+    def test_a_tag_with_no_role_tells_machines_apart_whatever_its_name(self, tag):
+        pumps = [self.metric(temp=1) | {"tags": {tag: name}} for name in "ab"]
+        assert accepted(*pumps, input=TELEGRAF) == [
+            {"stream": f"mqtt,{tag}={name}", "time": TEN, "features": {"temp": 1}} for name in "ab"
+        ]
 
     @pytest.mark.parametrize("timestamp", [ARRIVAL, ARRIVAL * 10**6, "2027-01-02T11:00:00+01:00"])
     def test_every_setting_of_its_timestamps(self, timestamp):
@@ -147,16 +154,17 @@ class TestSenml:
     def test_the_rfcs_single_readings(self, example):
         assert example("5.1.1_1") == [{"stream": self.DEVICE, "features": {"Cel": 23.1}}]
         assert example("5.1.2_1") == [
-            {"stream": self.DEVICE, "features": {"voltage": 120.1, "current": 1.2}}
+            {"stream": self.DEVICE, "features": {"voltage [V]": 120.1, "current [A]": 1.2}}
         ]
         assert example("5.1.5_1") == [
-            {"stream": self.DEVICE, "features": {"temp": 23.1, "open": 0}}
+            {"stream": self.DEVICE, "features": {"temp [Cel]": 23.1, "open": 0}}
         ]
 
     def test_the_rfcs_series_comes_in_order_of_time(self, example):
         readings = example("5.1.2_2")
-        assert [each["features"]["current"] for each in readings] == [1.2, 1.3, 1.4, 1.5, 1.6, 1.7]
-        assert readings[-1]["features"]["voltage"] == 120.1
+        currents = [each["features"]["current [A]"] for each in readings]
+        assert currents == [1.2, 1.3, 1.4, 1.5, 1.6, 1.7]
+        assert readings[-1]["features"]["voltage [V]"] == 120.1
         assert readings[0]["time"] == "2010-06-08T18:01:11.001000Z"
 
     def test_the_rfcs_resolved_form_is_the_same(self, example):
@@ -167,8 +175,8 @@ class TestSenml:
 
     def test_the_rfcs_two_devices(self, example):
         assert [(each["stream"], each["features"]) for each in example("5.1.6_1")] == [
-            ("2001:db8::2", {"temperature": 25.2, "humidity": 30}),
-            ("2001:db8::1", {"temperature": 12.3, "humidity": 67}),
+            ("2001:db8::2", {"temperature [Cel]": 25.2, "humidity [%RH]": 30}),
+            ("2001:db8::1", {"temperature [Cel]": 12.3, "humidity [%RH]": 67}),
         ]
 
     def test_base_values_relative_times_and_whole_names(self):
@@ -182,6 +190,15 @@ class TestSenml:
         assert [each["features"] for each in accepted(pack, input=SENML)] == [{"t": 1}, {"t": 2}]
         pack = [pack[0] | {"u": "Cel"}, pack[1] | {"u": "K"}]
         assert accepted(pack, input=SENML)[0]["features"] == {"t [Cel]": 1, "t [K]": 2}
+
+    def test_units_are_kept_apart_across_packs_and_a_choice_needs_none(self):
+        packs = [
+            [{"bn": "p:", "bu": unit, "n": "env", "v": 1}, {"n": "seq", "v": 2}]
+            for unit in ("Cel", "%RH")
+        ]
+        for settings in (SENML, SENML | {"features": "env"}):
+            taken = accepted(*packs, input=settings)
+            assert [each["features"] for each in taken] == [{"env [Cel]": 1}, {"env [%RH]": 1}]
 
     def test_a_label_by_name_and_no_feature_from_a_sum(self):
         pack = [{"bn": "p:", "n": "t", "v": 1}, {"n": "state", "vs": "ok"}, {"n": "kWh", "s": 9}]
