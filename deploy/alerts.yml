@@ -63,7 +63,7 @@ groups:
 
       # Not increase(): a gap is usually found at start, before the first scrape.
       - alert: BayestreamLostRecords
-        expr: bayestream_lost_records_total > 0 and on (instance) bayestream_ready == 0
+        expr: bayestream_lost_records_total > 0 and bayestream_retention_gap == 1
         labels: {severity: critical}
         annotations:
           summary: "Retention deleted {{ $value }} records before {{ $labels.instance }} read them"

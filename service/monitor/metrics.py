@@ -43,6 +43,8 @@ class Metrics:
         states = {state: state == vitals.state for state in get_args(WorkerState)}
         yield _gauge("state", "1 for what the worker is doing.", states, "state")
         yield _gauge("ready", "1 if /readyz passes.", not vitals.why_not_ready(monotonic()))
+        has_gap = bool(vitals.recent_gap(monotonic()))
+        yield _gauge("retention_gap", "1 for an hour after records are found lost.", has_gap)
         yield _gauge("shards", "Shards that the worker owns.", len(self._streams.learners))
 
         statuses = {status: census[status] for status in get_args(Status)}

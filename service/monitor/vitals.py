@@ -37,4 +37,7 @@ class Vitals:
             return self.state.replace("_", " ")
         if self.input_lag + self.journal_lag and now - self.progress_at > self.stalled_after:
             return f"stalled: records wait, and no commit for {now - self.progress_at:.0f} s"
+        return self.recent_gap(now)
+
+    def recent_gap(self, now: float) -> str | None:
         return self.gap if now - self.gap_at < GAP_ALARM_SECONDS else None

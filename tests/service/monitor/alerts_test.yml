@@ -31,6 +31,7 @@ tests:
       - {series: 'bayestream_rejected_total{kind="invalid"}', values: 0+1x60}
       - {series: 'bayestream_lag_records{topic="input"}', values: 0+1000x60}
       - {series: bayestream_lost_records_total, values: 120+0x60}
+      - {series: bayestream_retention_gap, values: 1+0x60}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 45m
@@ -44,3 +45,13 @@ tests:
           - {labels: '{alertname="BayestreamNotReady"}', value: 1}
           - {labels: '{alertname="BayestreamFallingBehind"}', value: 1}
           - {labels: '{alertname="BayestreamLostRecords"}', value: 1}
+
+  - name: a rebalance does not bring back an old loss
+    interval: 1m
+    input_series:
+      - {series: 'up{job="bayestream"}', values: 1+0x9}
+      - {series: bayestream_ready, values: 1+0x8 0}
+      - {series: bayestream_lost_records_total, values: 120+0x9}
+      - {series: bayestream_retention_gap, values: 0+0x9}
+    promql_expr_test:
+      - {expr: 'ALERTS{alertstate="firing"}', eval_time: 9m, exp_samples: []}

@@ -91,11 +91,13 @@ def test_a_retention_gap_is_told_everywhere_for_an_hour(watched, let_pass):
     told = "retention deleted 120 unread records of observations partition 3"
     assert get(watched.monitor, "/readyz") == (503, f"{told}\n")
     assert told in watched.fleet.overview().notice
+    assert samples(watched.monitor)["retention_gap",] == 1
 
     let_pass(3601)
     watched.monitor.beat("running")
     assert checks(watched.monitor) == (200, 200)
     assert samples(watched.monitor)["lost_records_total",] == 120
+    assert samples(watched.monitor)["retention_gap",] == 0
 
 
 def test_metrics_count_what_happened(watched):
