@@ -10,7 +10,7 @@ COPY --from=build /opt/bayestream /opt/bayestream
 USER 10001
 WORKDIR /home/bayestream
 ENV PATH=/opt/bayestream/bin:$PATH NUMBA_CACHE_DIR=/home/bayestream/.cache/numba
-# Compile now, so that a container starts in seconds.
+# Compile now, so that a container on this kind of processor starts in seconds.
 RUN python -c 'from bayestream.service.learner import warm_up; warm_up()'
 ENTRYPOINT ["bayestream"]
 CMD ["--help"]

@@ -43,7 +43,8 @@ class KafkaConfig(Section):
     checkpoint_bytes: ByteSize = ByteSize(16 * 2**20)
     """The amount of a shard's journal that calls for a checkpoint, and so bounds recovery."""
     session_timeout: Timeout = timedelta(seconds=6)
-    """How long a worker may be silent before the others take its shards."""
+    """How long a worker may be silent before the others take its shards. Brokers allow no less
+    than 6 s, unless their group.min.session.timeout.ms is lowered."""
     transaction_timeout: Timeout = timedelta(seconds=5)
     """How long a dead worker's open transaction may hold up readers."""
 

@@ -19,10 +19,10 @@ from bayestream.service.kafka.clients.port import (
     MAX_POLL_SECONDS,
     METADATA_SECONDS,
     PLAIN_PATIENCE,
-    BrokerError,
     Commit,
     Membership,
     Partition,
+    failure,
 )
 
 POLL_RECORDS = 50_000
@@ -52,7 +52,7 @@ def _translated(config: KafkaConfig) -> Iterator[None]:
         error = cause.args[0]
         if error.code() in _DENIALS:
             raise security.denied_for(config, _DENIALS[error.code()]) from None
-        raise BrokerError(f"Kafka at {config.bootstrap_server} failed: {error.str()}") from None
+        raise failure(config, f"{error.str()} ({error.name()})") from None
 
 
 def _settings(config: KafkaConfig, name: str) -> dict[str, Any]:
@@ -84,7 +84,7 @@ class Consumer:
         self, config: KafkaConfig, name: str, fetch_wait: float, topics: Sequence[str] = ()
     ) -> None:
         self.membership: Membership | None = None
-        self._config = config
+        self._config, self._is_member = config, bool(topics)
         self._positions: dict[Partition, int] = {}
         self._started: set[Partition] = set()  # whose last news was a record
         session = config.session_timeout.total_seconds()
@@ -143,10 +143,13 @@ class Consumer:
                 self._started.add(partition)
                 continue
             for event in run:
-                if event.error().code() != KafkaError._PARTITION_EOF:
+                code = event.error().code()
+                if code == KafkaError._PARTITION_EOF:
+                    self._positions[partition] = event.offset()
+                    self._started.discard(partition)  # some releases count this as a record
+                # It asks after the group even when it only reads.
+                elif self._is_member or code != KafkaError.GROUP_AUTHORIZATION_FAILED:
                     raise KafkaException(event.error())
-                self._positions[partition] = event.offset()
-                self._started.discard(partition)  # some releases now count this as a record
         return {partition: _columns(run) for partition, run in runs.items()}
 
     def positions(self) -> dict[Partition, int]:

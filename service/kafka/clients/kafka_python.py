@@ -33,6 +33,7 @@ from bayestream.service.kafka.clients.port import (
     Commit,
     Membership,
     Partition,
+    failure,
 )
 
 CONNECT_SECONDS = 5
@@ -54,7 +55,7 @@ def translated(config: KafkaConfig) -> Iterator[None]:
     except errors.TopicAuthorizationFailedError:
         raise security.denied_for(config, "topic") from None
     except errors.KafkaError as error:
-        raise BrokerError(f"Kafka at {config.bootstrap_server} failed: {error}") from None
+        raise failure(config, str(error)) from None
 
 
 def connect(kind: Any, config: KafkaConfig, **options: object) -> Any:
@@ -113,8 +114,8 @@ class _Network:
 
     def give_up(self, error: Exception) -> Exception:
         self._client.close()
-        for failure in self._failures.values():
-            if refusal := security.refusal(self._config, failure):
+        for each in self._failures.values():
+            if refusal := security.refusal(self._config, each):
                 return refusal
         cause = str(next(iter(self._failures.values()), error)).rpartition("Error: ")[2]
         if any(sign in cause for sign in _HANG_UPS):
@@ -123,8 +124,8 @@ class _Network:
             cause = "connection refused"
         return BrokerError(f"cannot reach Kafka at {self._config.bootstrap_server}: {cause}")
 
-    def _failed(self, node: str, failure: Exception) -> None:
-        self._failures[node] = failure
+    def _failed(self, node: str, error: Exception) -> None:
+        self._failures[node] = error
         if len(self._failures) == len(self._client.cluster.bootstrap_brokers()):
             self._client._manager.closed = True
 

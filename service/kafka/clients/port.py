@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from itertools import chain
 from typing import Any, NamedTuple, Protocol
 
+from bayestream.schemas.config.kafka import KafkaConfig
 from bayestream.service.errors import UserError
 from bayestream.service.intake import Records
 
@@ -13,9 +14,27 @@ MAX_POLL_SECONDS = 120  # a worker that has not polled for this long leaves the 
 METADATA_SECONDS = 10  # how soon a new partition is noticed
 PLAIN_PATIENCE = 15  # seconds that a producer without transactions waits for an answer
 
+_REFUSED_SETTINGS = {
+    "invalidsessiontimeout": (
+        "kafka.session_timeout: keep it within the broker's group.min.session.timeout.ms "
+        "and group.max.session.timeout.ms"
+    ),
+    "invalidtransactiontimeout": (
+        "kafka.transaction_timeout: keep it well below the broker's transaction.max.timeout.ms"
+    ),
+}
+
 
 class BrokerError(UserError):
     """Kafka failed us for now. The clients that met it must not be used again."""
+
+
+def failure(config: KafkaConfig, cause: str) -> UserError:
+    """A BrokerError, unless the cause names one of Kafka's errors that waiting cannot cure."""
+    for error, advice in _REFUSED_SETTINGS.items():
+        if error in cause.replace("_", "").lower():
+            return UserError(f"Kafka at {config.bootstrap_server} refused {advice}")
+    return BrokerError(f"Kafka at {config.bootstrap_server} failed: {cause}")
 
 
 class Partition(NamedTuple):

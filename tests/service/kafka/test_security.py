@@ -3,6 +3,7 @@
 import logging
 import os
 import subprocess
+from itertools import islice
 
 import pytest
 from kafka import KafkaAdminClient
@@ -18,7 +19,7 @@ from kafka.admin import (
 )
 
 from bayestream.service.errors import UserError
-from bayestream.service.kafka import sender
+from bayestream.service.kafka import reader, sender
 from bayestream.service.kafka.clients.port import BrokerError
 from bayestream.service.settings import load_config
 from tests.broker import Broker
@@ -71,6 +72,8 @@ def secured(keys):
         "listener.name.bare.plain.sasl.jaas.config": plain,
         "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
         "super.users": "User:ANONYMOUS",
+        "group.max.session.timeout.ms": 30_000,
+        "transaction.max.timeout.ms": 30_000,
     }
     listeners = {"TLS": "SSL", "MUTUAL": "SSL", "SASL": "SASL_SSL", "BARE": "SASL_PLAINTEXT"}
     with Broker(listeners=listeners, properties=properties) as broker:
@@ -204,3 +207,19 @@ def test_each_mistake_in_the_settings_says_what_to_do(app, logins, keys, monkeyp
     assert "security_protocol" in refusal("PLAIN", "sasl_username", security_protocol="SSL")[0]
     monkeypatch.setenv("BAYESTREAM_KAFKA__SSL_KEY_PASSWORD", WRONG)
     assert "SSL_KEY_PASSWORD does not open it" in advice("mutual TLS")
+
+
+@pytest.mark.usefixtures("client")
+def test_readers_need_no_right_on_the_group(app, logins):
+    allow(app, lacking=("", "READ"))
+    app.send(readings(3))
+    config = load_config(app.write_config(**logins["PLAIN without TLS"]))
+    batches = islice(reader.follow(config, app.topic("in")), 15)  # long enough for a refusal
+    assert sum(len(batch.records) for batch in batches) == 3
+
+
+@pytest.mark.parametrize("timeout", ["session_timeout", "transaction_timeout"])
+@pytest.mark.usefixtures("client")
+def test_a_timeout_that_the_broker_does_not_allow_is_named(app, timeout):
+    with pytest.raises(UserError, match=f"kafka.{timeout}"):
+        app.run_until_refused(**{timeout: "40s"})
