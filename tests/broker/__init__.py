@@ -2,18 +2,23 @@
 
 import hashlib
 import os
+import secrets
 import shutil
 import signal
 import socket
 import subprocess
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
 HERE = Path(__file__).parent
 CLUSTER_ID = "YmF5ZXN0cmVhbS10ZXN0cw"
 START_SECONDS = 180
+FIRST_PORT, PORTS = 20_000, 12_000  # below those that systems give out
+
+_port_numbers = count(secrets.randbelow(PORTS))
 
 QUICK_TIMERS = {
     "group.initial.rebalance.delay.ms": 0,
@@ -32,8 +37,11 @@ def missing_tools():
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
+    """Never the same twice, nor one that an outgoing connection could take while it waits."""
+    while True:
+        port = FIRST_PORT + next(_port_numbers) % PORTS
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
 
 
 def classpath():

@@ -163,6 +163,9 @@ class Consumer:
     def pause(self, partition: Partition) -> None:
         with _translated(self._config):
             self._consumer.pause([TopicPartition(*partition)])
+            # It would resume from its own position, which may be one too far (librdkafka #4844).
+            self._consumer.seek(TopicPartition(*partition, self._positions[partition]))
+        self._started.discard(partition)
 
     def resume(self, partition: Partition) -> None:
         with _translated(self._config):

@@ -139,15 +139,18 @@ def _has_empty_marker(folder):
     return False
 
 
-def test_a_paused_partition_goes_on_from_where_it_was(app, clients):
+@pytest.mark.parametrize("idle_polls", [0, 3])
+def test_a_paused_partition_goes_on_from_where_it_was(app, clients, idle_polls):
     app.send([b"1", b"2"])
     consumer = clients.consumer()
     clients.read(consumer, 0, 2)
+    for _ in range(idle_polls):  # in which it is told of the partition's end
+        assert not consumer.poll(0.1)
     consumer.pause(clients.at)
-    app.send([b"3"])
+    app.send([b"3", b"4"])
     assert not consumer.poll(0.3)
     consumer.resume(clients.at)
-    assert until(lambda: consumer.poll(0.1))[clients.at].values == [b"3"]
+    assert until(lambda: consumer.poll(0.1))[clients.at].values[0] == b"3"
 
 
 def test_deleted_records_are_never_skipped_silently(app, clients):
