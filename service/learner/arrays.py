@@ -1,5 +1,6 @@
 """Arrays that grow."""
 
+import mmap
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,16 @@ def with_room(array: NDArray[Any], length: int) -> NDArray[Any]:
     longer = np.zeros((max(length, len(array) * 3 // 2), *array.shape[1:]), array.dtype)
     longer[: len(array)] = array
     return longer
+
+
+def with_pages(array: NDArray[Any], length: int) -> NDArray[Any]:
+    """`with_room` for a long vector. Pages mapped for it alone cost nothing until they are written,
+    so it can grow in few steps, and they go back to the system when it does."""
+    if length <= len(array):
+        return array
+    pages = mmap.mmap(-1, max(length, 4 * len(array)) * array.itemsize, mmap.MAP_PRIVATE)
+    pages.write(array.view(np.uint8).data)
+    return np.frombuffer(pages, array.dtype)
 
 
 def with_columns(matrix: NDArray[Any], width: int) -> NDArray[Any]:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from bayestream.schemas.config.labels import LabelsConfig
 from bayestream.service.journal import NO_LABEL, spans
-from bayestream.service.learner.arrays import Table, from_bytes, with_room
+from bayestream.service.learner.arrays import Table, from_bytes, with_pages
 from bayestream.service.learner.arrivals import NO_ID, NO_ROW, Arrivals, frozen
 from bayestream.service.learner.recent import locating, thinning
 from bayestream.service.learner.recent.rows import (
@@ -163,10 +163,10 @@ class Recent:
     def _make_room(self, arrivals: Table) -> None:
         rows, values, memos, *_ = self.used.item()
         rows += len(arrivals)
-        self.rows = with_room(self.rows, rows)
-        self.labellings = with_room(self.labellings, rows)
-        self.values = with_room(self.values, values + int(arrivals["width"].sum()))
-        self.memos = with_room(self.memos, memos + int(arrivals["memo"].sum()))
+        self.rows = with_pages(self.rows, rows)
+        self.labellings = with_pages(self.labellings, rows)
+        self.values = with_pages(self.values, values + int(arrivals["width"].sum()))
+        self.memos = with_pages(self.memos, memos + int(arrivals["memo"].sum()))
         if 2 * rows > len(self._by_key):
             self._index(rows)
 
