@@ -2,10 +2,10 @@
 
 import os
 import statistics
-import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
+from tempfile import TemporaryFile
 from typing import Any, Self
 from uuid import uuid4
 
@@ -34,6 +34,7 @@ class Track:
         topics = [NewTopic(name, PARTITIONS) for name in (self._input, self._output)]
         for made in self._admin.create_topics(topics).values():
             made.result()
+        self._log = TemporaryFile()
         self._process = self._start()
         self._reader = self._read_output()
         self._producer = Producer({"bootstrap.servers": self._address, "linger.ms": 0})
@@ -52,6 +53,10 @@ class Track:
         own = [name for name in self._admin.list_topics().topics if self._name in name]
         for deleted in self._admin.delete_topics(own).values():
             deleted.result()
+        with self._log as log:
+            log.seek(0)
+            if b"waiting for it" in (said := log.read()):
+                raise RuntimeError(f"the worker had to recover, so it was not timed: {said!r}")
 
     def rate(self, records: Sequence[Record]) -> float:
         """Readings a second, from when a backlog appears until its last decision can be read."""
@@ -113,7 +118,7 @@ class Track:
                 self._address,
             ],
             env=os.environ | {f"BAYESTREAM_{key}": value for key, value in settings.items()},
-            stderr=subprocess.DEVNULL,
+            stderr=self._log,
         )
 
     def _read_output(self) -> Consumer:
