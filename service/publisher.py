@@ -3,7 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterable
-from itertools import islice
+from itertools import filterfalse, islice
 from typing import Any
 
 import orjson
@@ -35,15 +35,16 @@ class Publisher:
         """The report's decisions, with the posteriors that cannot wait among them."""
         self._log(report)
         self._decided += len(report.decisions)
-        self._unpublished |= dict.fromkeys(sorted(report.updated - self._unpublished.keys()))
+        self.note(report)
         keys, values = report.decisions.keys(), report.decisions.lines()
         if report.posteriors:
             keys, values = _interleave(keys, values, report.posteriors)
         return self._packed(keys, values)
 
-    def skip(self, report: Report) -> None:
-        """Takes a replayed report, whose last posteriors may never have been published."""
-        self._unpublished |= dict.fromkeys(sorted(report.updated))
+    def note(self, report: Report) -> None:
+        """Takes a replayed report too, whose last posteriors may never have been published."""
+        fresh = filterfalse(self._unpublished.__contains__, report.updated)
+        self._unpublished |= dict.fromkeys(sorted(fresh))
 
     def due(self, now: float) -> Records:
         """The posteriors whose time has come. `now` is in seconds, on any steady clock."""

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from bayestream.schemas.config import Config
@@ -11,6 +11,7 @@ from bayestream.service.errors import StateError
 from bayestream.service.intake import Intake, Records
 from bayestream.service.kafka.archive import Archive
 from bayestream.service.kafka.clients.port import Commit, Partition
+from bayestream.service.kafka.crew import Crew, Entries
 from bayestream.service.kafka.outbox import Outbox
 from bayestream.service.kafka.shard import Shard
 from bayestream.service.monitor import Monitor
@@ -38,6 +39,10 @@ class Holdings:
     ) -> None:
         self._config, self._monitor, self._shards = worker.config, worker.monitor, worker.shards
         self._archive, self._outbox, self._commit = archive, outbox, commit
+        self._crew = Crew()
+
+    def close(self) -> None:
+        self._crew.close()
 
     def partitions(self) -> set[Partition]:
         return {shard.partition for shard in self._shards.values()}
@@ -61,9 +66,9 @@ class Holdings:
         return {shard.partition: shard.offset for shard in self._shards.values()}
 
     def learn(self, fetched: Mapping[Partition, Records]) -> None:
+        own = {it: fetched[it.partition] for it in self._shards.values() if it.partition in fetched}
+        self._learn({shard: zip(it.offsets, it.values, strict=True) for shard, it in own.items()})
         for shard in self._shards.values():
-            if records := fetched.get(shard.partition):
-                self._learn(shard, zip(records.offsets, records.values, strict=True))
             shard.publish_due(self._outbox)
 
     def pass_time(
@@ -106,7 +111,7 @@ class Holdings:
             except StateError:
                 if not (entries := self._up_to_a_command(shard)):
                     raise
-            self._learn(shard, entries)
+            self._learn({shard: entries})
             self._commit()
 
     def _up_to_a_command(self, shard: Shard) -> list[tuple[int, bytes]]:
@@ -117,9 +122,10 @@ class Holdings:
                 return entries
         return []
 
-    def _learn(self, shard: Shard, entries: Iterable[tuple[int, bytes | None]]) -> None:
-        for offset, entry in entries:
-            self._monitor.observe(shard.number, shard.apply(offset, entry or b"", self._outbox))
+    def _learn(self, work: Mapping[Shard, Entries]) -> None:
+        for shard, applied in self._crew.apply(work):
+            shard.stage(applied, self._outbox)
+            self._monitor.observe(shard.number, applied.report)
             if self._outbox.is_full:
                 self._commit()
             self._outbox.send_ahead()

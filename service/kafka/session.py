@@ -50,7 +50,8 @@ class Session:
         consumer = clients.Consumer(config, name, IDLE_SECONDS, subscribed)
         self._consumer = stack.enter_context(closing(consumer))
         archive = Archive(worker.config, topics.store, self._reader)
-        self._holdings = Holdings(worker, archive, self._outbox, self._commit)
+        holdings = Holdings(worker, archive, self._outbox, self._commit)
+        self._holdings = stack.enter_context(closing(holdings))
         self._inflow = Inflow(worker.intake, cluster, topics, consumer, worker.monitor)
         self._member: Membership | None = None
         self._surveyed = 0.0

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from bayestream.schemas.config import Config
 from bayestream.schemas.shard import Checkpoint
@@ -13,7 +14,7 @@ from bayestream.service.kafka.archive import Archive, Saved
 from bayestream.service.kafka.clients.port import Commit, Partition
 from bayestream.service.kafka.outbox import Outbox
 from bayestream.service.learner import Report
-from bayestream.service.publisher import Publisher
+from bayestream.service.publisher import Publisher, Records
 from bayestream.service.state import checkpoint
 
 ENTRY_COST = 2**15  # applying any entry takes as long as this many bytes of a large one
@@ -21,6 +22,12 @@ ENTRY_COST = 2**15  # applying any entry takes as long as this many bytes of a l
 
 def cost(entry: bytes) -> int:
     return max(len(entry), ENTRY_COST)
+
+
+class Applied(NamedTuple):
+    offset: int
+    report: Report
+    records: Records
 
 
 class Shard:
@@ -43,16 +50,20 @@ class Shard:
 
     def replay(self, entry: bytes) -> None:
         """Applies an entry whose decisions have been published already."""
-        self._publisher.skip(self.learner.apply(journal.decode(entry)))
+        self._publisher.note(self.learner.apply(journal.decode(entry)))
         self._unsaved += cost(entry)
 
-    def apply(self, offset: int, entry: bytes, outbox: Outbox) -> Report:
-        self.move_to(offset + 1, outbox)
-        report = self.learner.apply(journal.decode(entry))
-        self._publish(self._publisher.records(report), outbox)
-        outbox.reject(report.rejected)
-        self._unsaved += cost(entry)
-        return report
+    def apply(self, offset: int, entry: bytes | None) -> Applied:
+        """Touches nothing but this shard, so any thread may call it. `stage` must come next."""
+        self.last_commit = None  # the learner is now ahead of every transaction
+        self._unsaved += cost(entry or b"")
+        report = self.learner.apply(journal.decode(entry or b""))
+        return Applied(offset, report, self._publisher.records(report))
+
+    def stage(self, applied: Applied, outbox: Outbox) -> None:
+        self.move_to(applied.offset + 1, outbox)
+        self._publish(applied.records, outbox)
+        outbox.reject(applied.report.rejected)
 
     def move_to(self, offset: int, outbox: Outbox) -> None:
         self.offset = offset
@@ -120,7 +131,7 @@ class Shard:
     def _claim(self, outbox: Outbox) -> None:
         self.last_commit = outbox.advance(self.partition, self.offset)
 
-    def _publish(self, records: tuple[list[str], list[bytes]], outbox: Outbox) -> None:
+    def _publish(self, records: Records, outbox: Outbox) -> None:
         if records[0]:
             self._claim(outbox)
             outbox.publish(*records, Source(*self.partition), self.offset)

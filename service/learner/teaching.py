@@ -1,6 +1,7 @@
 """One batch of events on its way through a shard: locate, label, decide, learn."""
 
 from functools import partial
+from itertools import repeat
 
 import numpy as np
 from numpy.typing import NDArray
@@ -170,13 +171,12 @@ class Teaching:
 
         changes = np.flatnonzero((outcomes == Outcome.LEARNED) | (outcomes == Outcome.HELD))
         codes = steps["model"][changes].astype(np.int64) * MAX_CLASSES + steps["label"][changes]
-        latest = dict(zip(codes.tolist(), changes.tolist(), strict=True))
-        last_change = {divmod(code, MAX_CLASSES): step for code, step in latest.items()}
-        report.updated.update(last_change)
+        last_change = dict(zip(codes.tolist(), changes.tolist(), strict=True))
+        report.updated.update(map(divmod, last_change, repeat(MAX_CLASSES)))
         decided = self._decided + np.cumsum(intents["decide"]) if results.posteriors else []
         for step, model, label, message in results.posteriors:
             report.posteriors.append((int(decided[step]), message))
-            if last_change.get((model, label)) == step:
+            if last_change.get(model * MAX_CLASSES + label) == step:
                 report.updated.discard((model, label))
 
     def _note_decisions(self, intents: Table, steps: Table, results: Results, at: Rows) -> None:

@@ -44,7 +44,7 @@ def test_many_streams_share_a_budget_and_none_is_left_out():
 
 def test_replay_marks_posteriors_unpublished():
     driver = Driver()
-    driver.publisher.skip(driver.learner.apply(events(lesson(), lesson())))
+    driver.publisher.note(driver.learner.apply(events(lesson(), lesson())))
     assert counts(driver.publisher.flush()) == [2]
 
 

@@ -92,6 +92,29 @@ def followed_by_after(kind, step):
     return method
 
 
+def test_a_shard_that_has_learned_ahead_of_a_failed_commit_is_restored(app, sent, monkeypatch):
+    apply, stage = Shard.apply, Shard.stage
+    applying, failures = threading.Barrier(2, timeout=60), [BrokerError("a commit failed")]
+
+    def apply_together(shard, *entry):
+        if failures:
+            applying.wait()
+        return apply(shard, *entry)
+
+    def stage_and_fail(shard, *arguments):
+        stage(shard, *arguments)
+        if failures:
+            raise failures.pop()
+
+    monkeypatch.setattr(Shard, "apply", apply_together)
+    monkeypatch.setattr(Shard, "stage", stage_and_fail)
+    monkeypatch.setattr("bayestream.service.kafka.session.WAIT_SECONDS", 2)  # for both entries
+    with app.working():
+        app.await_decisions(len(sent))
+    assert not failures
+    assert_exact(app, sent)
+
+
 FREEZE_AT = """
 import os, signal, time
 from pathlib import Path
