@@ -93,7 +93,8 @@ def copy_with_confluent(address: str, source: str, sink: str) -> None:
     producer = Producer(settings)
     producer.init_transactions()
     while True:
-        if batch := consumer.consume(BATCH, 0.02):
+        if batch := consumer.consume(1, 1):  # a call for many would wait for them all
+            batch += consumer.consume(BATCH, 0)
             producer.begin_transaction()
             for record in batch:
                 producer.produce(sink, record.value(), record.key())
@@ -124,7 +125,7 @@ def copy_with_kafka_python(address: str, source: str, sink: str) -> None:
     )
     producer.init_transactions()
     while True:
-        if batches := consumer.poll(100):
+        if batches := consumer.poll(10_000):  # a join that outlasts a poll is thrown away
             producer.begin_transaction()
             for records in batches.values():
                 for record in records:
