@@ -57,7 +57,7 @@ CASES: dict[str, tuple[str, Rewrite, Message]] = {
     "labels late": ("5x2", late_labels, {}),
     "1% of labels sent again, half changed": ("5x2", corrections, {}),
     "10% of features missing": ("5x2", missing_features, {}),
-    "SenML": ("5x2", senml, {"input": {"format": "senml"}}),
+    "SenML": ("5x2", senml, {"input": {"format": "senml", "label": "label"}}),
     "gaussian": ("5x2", iter, {"model": {"family": "gaussian"}}),
     "uniform": ("5x2", iter, {"model": {"family": "uniform", "theta": [0, 100]}}),
     "grid": ("5x2", iter, {"model": GRID}),

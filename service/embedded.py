@@ -17,6 +17,7 @@ from bayestream.service.files import Input, Rejections, UnreadableFile
 from bayestream.service.files.block import Block, wall_clock
 from bayestream.service.journal import Tick
 from bayestream.service.learner import Learner, Report, warm_up
+from bayestream.service.learner.frugal import frugal
 from bayestream.service.publisher import Publisher
 from bayestream.service.state.folder import StateFolder
 from bayestream.service.state.keeper import Keeper
@@ -80,6 +81,9 @@ class _Run:
 
     def _take(self, block: Block) -> None:
         if not self._keeper:
+            # A table's rows can be retried only by id, and it has no labels apart from them.
+            if block.roles and block.roles.features and block.roles.id is None and not self._taken:
+                self._learner.reconfigure(frugal(self._learner.config))
             self._learn(block)
             return
         unread = self._keeper.unread(block)

@@ -16,13 +16,11 @@ from bayestream.service.journal import Events
 from bayestream.service.learner import Learner
 from bayestream.service.learner.arrays import with_room
 from bayestream.service.learner.decisions import Decisions
+from bayestream.service.learner.frugal import frugal
 from bayestream.service.learner.models import REASONS
 from bayestream.service.learner.roster import MAX_CLASSES
 
 log = logging.getLogger(__name__)
-
-_SPARE_BYTES = 2**23
-_BYTES_PER_WAITING_ROW = 2**15  # twice the largest reading, since half of the cap is kept whole
 
 _TERMS = np.dtype([("known", "i4"), ("loss", "i4"), ("classes", "i2", MAX_CLASSES)])
 """A model's loss table, and the number among all classes of each of the `known` ones it has."""
@@ -30,7 +28,7 @@ _TERMS = np.dtype([("known", "i4"), ("loss", "i4"), ("classes", "i2", MAX_CLASSE
 
 class Trial:
     def __init__(self, name: str, config: LearnerConfig, classes: Names, delay: int) -> None:
-        self.name, self.learner = name, Learner(_frugal(config, delay))
+        self.name, self.learner = name, Learner(frugal(config, delay))
         self.scorecard, self._alarms = Scorecard(), Alarms()
         self.losses: list[Loss] = []
         self._classes = classes
@@ -122,12 +120,3 @@ class Trial:
         named = np.flatnonzero(zero_one & (action != NONE))
         action[named] = numbers[named, action[named]]
         return Answers(probabilities[:, :-1], likeliest, action)
-
-
-def _frugal(config: LearnerConfig, delay: int) -> LearnerConfig:
-    """Keeps little more than the readings whose labels are on their way: no others will come."""
-    if config.labels.unlabelled is not None:
-        return config
-    memory = min(config.labels.memory, _SPARE_BYTES + delay * _BYTES_PER_WAITING_ROW)
-    labels = type(config.labels)(**config.labels.model_dump() | {"memory": memory})
-    return config.model_copy(update={"labels": labels})

@@ -29,10 +29,11 @@ class _Announcer(event.Listener):  # type: ignore[misc]
 
 def warm_up(config: LearnerConfig | None = None) -> None:
     """Loads the kernels that a configuration needs or, with None, all of them."""
-    # Two readings, a correction and a period take a learner through all of its own.
+    # Two readings, a correction and a period long after take a learner through all of its own.
     rows = np.zeros(4, EVENT)
     rows["kind"] = Kind.READING, Kind.READING, Kind.LABEL, Kind.PERIOD
     rows["label"], rows["layout"], rows["start"] = (0, 1, 1, 0), (0, 0, 1, 1), (0, 1, 2, 2)
+    rows["clock"] = 1, 1, 1, 2**52
     ids, values = ["1", "2", "1", ""], np.array([1.0, 2.0])
     events = Events(Source("warm-up"), rows, ids, values, ["s"], ["a", "b"], [("x",), ()])
 

@@ -30,6 +30,12 @@ def await_message(process, **fields):
     raise AssertionError(process.stderr.read().decode())
 
 
+def test_a_table_with_no_ids_is_decided_the_same_without_keeping_its_rows(capfd, file, state):
+    file.write_text("".join([HEADER, *rows(60_000)]))
+    forgetting, keeping = (run(capfd, file, folder).decisions for folder in (None, state))
+    assert [each["risks"] for each in forgetting] == [each["risks"] for each in keeping]
+
+
 def test_a_file_gives_decisions_last_posteriors_dead_letters_and_a_count(capfd, caplog, file):
     caplog.set_level(logging.INFO)
     file.write_text("".join([HEADER, "warm,1,ok\n", *rows(200)]))

@@ -111,24 +111,12 @@ class Recent:
         stays = np.ones(len(self), bool)
         stays[gone] = False
         kept = np.flatnonzero(stays)
-        rows = self.rows[kept]
         # A label is for the newest reading with its id, and must not fall to an older one.
         newest = np.zeros(len(self) + 1, bool)
         newest[self._by_key] = True  # NO_ROW marks the spare last place
-        rows["key"][~newest[kept]] = NO_ID
-
-        widths, memo_lengths = rows["width"].astype(np.int64), self._memo_lengths()[kept]
-        values = self.values[spans(rows["start"], widths)]
-        memos = self.memos[spans(rows["memo"], memo_lengths)]
-        rows["start"] = np.cumsum(widths) - widths
-        rows["memo"] = np.cumsum(memo_lengths) - memo_lengths
-
-        self.rows[: len(rows)], self.labellings[: len(rows)] = rows, self.labellings[kept]
-        self.values[: len(values)], self.memos[: len(memos)] = values, memos
-        used = self.used[0]
-        used["matured"] = np.searchsorted(kept, used["matured"])
-        used["rows"] = used["planned"] = len(rows)
-        used["values"], used["memos"] = len(values), len(memos)
+        self.rows["key"][kept[~newest[kept]]] = NO_ID
+        self.used["matured"] = np.searchsorted(kept, self.used["matured"])
+        thinning.close_up(kept, self.used, self.rows, self.labellings, self.values, self.memos)
         self._index(len(self._by_key) // 2)
 
     def resize_memos(self, per_class: NDArray[np.int32]) -> None:

@@ -1,8 +1,9 @@
-"""Choosing the readings that stay when there is no room for all."""
+"""Choosing the readings that stay when there is no room for all, and closing the gaps."""
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bayestream.core.compiled import compiled
 from bayestream.service.learner.arrays import Table
 
 WHOLE_SHARE = 1 / 2  # of the cap, for the newest readings, which all stay
@@ -42,3 +43,29 @@ def _scores(rows: Table) -> NDArray[np.float64]:
     spread = (ordinals.astype(np.uint64) * _GOLDEN_RATIO) / 2.0**64
     scores: NDArray[np.float64] = spread * (last[streams] - first[streams] + 1)
     return scores
+
+
+@compiled
+def close_up(
+    kept: NDArray[np.intp],
+    counts: Table,
+    rows: Table,
+    labellings: Table,
+    values: NDArray[np.float64],
+    memos: NDArray[np.float32],
+) -> None:
+    """Moves the kept rows to the front in place, since copies would take several times the cap."""
+    used, value_end, memo_end = counts[0], 0, 0
+    for place, row in enumerate(kept):
+        start, memo, width = rows[row]["start"], rows[row]["memo"], rows[row]["width"]
+        length = (rows[row + 1]["memo"] if row + 1 < used["rows"] else used["memos"]) - memo
+        for at in range(width):
+            values[value_end + at] = values[start + at]
+        for at in range(length):
+            memos[memo_end + at] = memos[memo + at]
+        rows[place], labellings[place] = rows[row], labellings[row]
+        rows[place]["start"], rows[place]["memo"] = value_end, memo_end
+        value_end += width
+        memo_end += length
+    used["rows"] = used["planned"] = len(kept)
+    used["values"], used["memos"] = value_end, memo_end
