@@ -29,12 +29,12 @@ class _Announcer(event.Listener):  # type: ignore[misc]
 
 def warm_up(config: LearnerConfig | None = None) -> None:
     """Loads the kernels that a configuration needs or, with None, all of them."""
-    # Two readings, a correction and a period long after take a learner through all of its own.
-    rows = np.zeros(4, EVENT)
-    rows["kind"] = Kind.READING, Kind.READING, Kind.LABEL, Kind.PERIOD
-    rows["label"], rows["layout"], rows["start"] = (0, 1, 1, 0), (0, 0, 1, 1), (0, 1, 2, 2)
-    rows["clock"] = 1, 1, 1, 2**52
-    ids, values = ["1", "2", "1", ""], np.array([1.0, 2.0])
+    # Two readings, a correction, a period and a label long after use all of a learner's own.
+    rows = np.zeros(5, EVENT)
+    rows["kind"] = Kind.READING, Kind.READING, Kind.LABEL, Kind.PERIOD, Kind.LABEL
+    rows["label"], rows["clock"] = (0, 1, 1, 0, 0), (1, 1, 1, 1, 2**52)
+    rows["layout"], rows["start"] = (0, 0, 1, 1, 1), (0, 1, 2, 2, 2)
+    ids, values = ["1", "2", "1", "", "1"], np.array([1.0, 2.0])
     events = Events(Source("warm-up"), rows, ids, values, ["s"], ["a", "b"], [("x",), ()])
 
     with event.install_listener("numba:compile", _Announcer()):
