@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from fnmatch import fnmatchcase
 from typing import Self
 
 import numpy as np
@@ -72,9 +73,8 @@ class Learner:
     def close(self) -> Report:
         """Gives up on the labels that still wait, when there will be no more input."""
         early, periods = self._shard.early, self._shard.periods
-        return self._counted(
-            Report(rejected=[*early.expire(math.inf, _NEVER_CAME), *periods.expire(math.inf)])
-        )
+        unmatched = [*early.expire(math.inf, _NEVER_CAME), *periods.expire(math.inf)]
+        return self._counted(Report(rejected=unmatched, notes=self._unused_tables()))
 
     def streams(self) -> list[str]:
         return list(self._shard.roster.streams)
@@ -138,6 +138,16 @@ class Learner:
         report.touched = teaching.touched()
         self._advise(report)
         return self._counted(report)
+
+    def _unused_tables(self) -> list[str]:
+        """A name in the configuration that the input never had may be misspelt."""
+        models, streams = self.models, self.streams()
+        taught = {name for model in models.names.values() for name in models.taught(model)}
+        tables = [f"[classes.{name}]" for name in self.config.classes if name not in taught]
+        for pattern in self.config.streams:
+            if not any(fnmatchcase(stream, pattern) for stream in streams):
+                tables.append(f'[streams."{pattern}"]')
+        return [f"no name in the input matched {table}" for table in tables]
 
     def _counted(self, report: Report) -> Report:
         for letter in report.rejected:

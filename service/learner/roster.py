@@ -141,6 +141,10 @@ class Roster:
                     f"the loss table lacks the class {label!r}, so unless it is added there, "
                     "it costs each action its worst listed loss"
                 )
+            if fixed := ", ".join(map(repr, self.models.fixed_priors(model))):
+                self._notes.append(
+                    f"class_priors names {fixed} and not {label!r}, which keeps its learned share"
+                )
         width = max(columns, default=-1) + 1
         if features and not width:
             wanted = ", ".join(map(repr, self.models.features(model)))

@@ -139,6 +139,9 @@ class Models:
         """None under zero-one loss, where the actions are the classes."""
         return self._models[model].plan.actions
 
+    def fixed_priors(self, model: int) -> Mapping[str, float]:
+        return self._models[model].plan.class_priors
+
     def losses(self, model: int) -> Floats:
         """By action and class."""
         return self._models[model].plan.losses(self.classes(model))
@@ -169,14 +172,15 @@ class Models:
             if row["changed"] or (every_posterior and row["outcome"] != Outcome.REFUSED):
                 model, label = int(step["model"]), int(step["label"])
                 # Classes that were admitted after this step must not show.
-                classes = max(int(step["classes"]), label + 1, self._taught(model))
+                classes = max(int(step["classes"]) - 1, label, *self.taught(model).values()) + 1
                 results.posteriors.append((at, model, label, self._message(model, label, classes)))
         return results
 
-    def _taught(self, model: int) -> int:
+    def taught(self, model: int) -> dict[str, int]:
+        """The classes that have had a label, with their numbers."""
         own = self._models[model]
-        taught = own.block["ledger"]["lessons"].nonzero()[0]
-        return int(taught[-1]) + 1 if len(taught) else 0
+        lessons = own.block["ledger"]["lessons"].tolist()
+        return {name: label for name, label in own.classes.items() if lessons[label]}
 
     def score(self, model: int, rows: Floats) -> Results:
         """Decides rows of values, in the model's column order, and changes nothing."""

@@ -243,6 +243,16 @@ def test_a_class_that_the_loss_table_lacks_joins_and_is_reported():
     assert any("lacks the class '8'" in note for note in driver.notes)
 
 
+def test_names_in_the_configuration_that_the_input_lacks_are_reported():
+    tables = {"classes": {"ok": {}, "falt": {}}, "streams": {"def*": {}, "pmp-*": {}}}
+    driver = Driver(model={"class_priors": {"ok": 0.9, "falt": 0.1}}, **tables)
+    driver.send(reading(1, 1.0, label="ok"), reading(2, 9.0, label="fault"))
+    (note,) = driver.notes
+    assert note.startswith("class_priors names 'ok', 'falt' and not 'fault'")
+    unused = [note.split()[-1] for note in driver.learner.close().notes]
+    assert unused == ["[classes.falt]", '[streams."pmp-*"]']
+
+
 def test_live_scores_are_of_the_decisions_made_before_the_labels_came():
     random = np.random.default_rng(3)
     truth = random.choice(["ok", "fault"], 300).tolist()
