@@ -29,6 +29,7 @@ Block = NDArray[Any]
 """A record as NumPy sees it: a structured array with no axes."""
 
 _SCALARS = {float: np.dtype("f8"), int: np.dtype("i8"), bool: np.dtype("?")}
+_ITEMS: dict[Any, str] = {Floats: "f8", Singles: "f4", Ints: "i8", Places: "u4", Bools: "?"}
 
 
 class Record:
@@ -137,7 +138,7 @@ def _fields(record: type) -> tuple[dict[str, _Field], list[str]]:
     numbers_last = sorted(declared, key=lambda name: declared[name] in _SCALARS)
     for slot, name in enumerate(numbers_last, start=len(named)):
         kind = declared[name]
-        kind = np.dtype(kind.__args__[1].__args__[0]) if shapes[name] else _SCALARS.get(kind, kind)
+        kind = np.dtype(_ITEMS[kind]) if shapes[name] else _SCALARS.get(kind, kind)
         fields[name] = _Field(kind, shapes[name], slot)
     return fields, named
 
