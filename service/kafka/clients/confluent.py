@@ -182,13 +182,21 @@ class Consumer:
         if any(at.error for at in found):
             return None
         return {
-            Partition(at.topic, at.partition): Commit(at.offset, at.metadata or "")
+            Partition(at.topic, at.partition): Commit(at.offset, _stamp(at))
             for at in found
             if at.offset >= 0
         }
 
     def close(self) -> None:
         self._consumer.close()
+
+
+def _stamp(committed: TopicPartition) -> str:
+    """It reads on past the end of what another client wrote, whose stamp is never ours anyway."""
+    try:
+        return committed.metadata or ""
+    except UnicodeDecodeError:
+        return ""
 
 
 def _origin(message: Any) -> tuple[str, int, bool]:

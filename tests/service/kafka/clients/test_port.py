@@ -5,7 +5,7 @@ import time
 from contextlib import ExitStack, closing
 
 import pytest
-from kafka import TopicPartition
+from kafka import OffsetAndMetadata, TopicPartition
 from kafka.admin import MemberToRemove
 
 from bayestream.service.kafka.clients import library
@@ -170,6 +170,21 @@ def test_an_evicted_member_cannot_commit(app, clients):
     clients.write(producer, b"twice")
     with pytest.raises(BrokerError):
         producer.send_offsets({clients.at: Commit(1, "stamp")}, consumer.membership)
+
+
+def test_offsets_that_another_client_committed_are_read_whatever_their_metadata(app, clients):
+    clients.member().close()  # the group now has a coordinator
+    app.create("wide", partitions=100)
+    # What lies in memory past the metadata's end varies with its length.
+    commits = {
+        Partition(app.topic("wide"), n): OffsetAndMetadata(7, "s" * n, -1) for n in range(100)
+    }
+    with app.admin() as admin:
+        admin.alter_group_offsets(app.name, {TopicPartition(*at): commits[at] for at in commits})
+    consumer = clients.member()
+    for _ in range(20):
+        found = until(lambda: consumer.committed(commits))
+        assert [commit.offset for commit in found.values()] == [7] * 100
 
 
 @pytest.mark.parametrize("paused", [False, True])
