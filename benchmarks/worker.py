@@ -3,9 +3,11 @@
 import argparse
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from bayestream.service.learner import warm_up
 from benchmarks import workloads
+from benchmarks.embedded import OURS, measure, write_table
 from benchmarks.ratios import Figures, alternate, print_ratio
 from benchmarks.track import Track
 from tests.broker import Broker
@@ -62,6 +64,18 @@ def idle(address: str, shape: str, count: int, repeats: int) -> None:
             print(f"idle, {client}: {track.idle_share():.1%} of a core", flush=True)
 
 
+def feed(address: str, shape: str, count: int, repeats: int) -> None:
+    """The whole process, on a CSV file of the usual size and of ten times that."""
+    with TemporaryDirectory() as folder:
+        for rows in (count, 10 * count):
+            path = write_table(Path(folder, "rows.csv"), shape, rows)
+            for client in CLIENTS:
+                command = [*OURS, "feed", path, "--bootstrap-server", address]
+                seconds, peak = measure(command, BAYESTREAM_KAFKA__CLIENT=client)
+                rate = f"{rows / seconds:,.0f} a second in {peak / 2**20:,.0f} MiB"
+                print(f"feed, {client}, {rows:,} rows: {rate}", flush=True)
+
+
 def _rate(
     address: str, contender: str, records: list[workloads.Record], pack: int = 1, memory: str = ""
 ) -> float:
@@ -77,7 +91,7 @@ def _print(title: str, figures: Figures, pairs: list[tuple[str, str]]) -> None:
         print_ratio(title, figures, ours, theirs)
 
 
-MEASURES = {measure.__name__: measure for measure in (throughput, packs, streams, latency, idle)}
+MEASURES = {each.__name__: each for each in (throughput, packs, streams, latency, idle, feed)}
 
 
 def main() -> None:
