@@ -1,6 +1,7 @@
 """Class names, which messages, files and the configuration all spell in their own ways."""
 
 import re
+import unicodedata
 from functools import lru_cache
 from typing import Annotated
 
@@ -17,8 +18,10 @@ def class_name(label: str | float | bool) -> str:
 
     >>> [class_name(label) for label in (1, "1", 1.0, "1.0", False, " ok ")]
     ['1', '1', '1', '1', 'false', 'ok']
+    >>> class_name("use\\u0301") == "usé"
+    True
     """
-    text = str(label).strip()
+    text = unicodedata.normalize("NFC", str(label).strip())  # macOS writes accents apart
     if text.lower() in ("true", "false"):
         return text.lower()
     whole = _WHOLE_NUMBER.fullmatch(text)

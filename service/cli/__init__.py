@@ -1,6 +1,7 @@
 """The command line. Commands import what they need when they run, so that --help is quick."""
 
 import gc
+import io
 import logging
 import os
 import sys
@@ -59,6 +60,8 @@ def bayestream(
 
 def main() -> None:
     gc.set_threshold(100_000)  # a batch makes many containers and no cycles
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         app()
     except KeyboardInterrupt:

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -111,3 +112,11 @@ def test_the_report_copes_with_one_feature_and_names_from_outside(backtest, page
     assert page.locator("img").count() == 0
     assert HOSTILE in page.locator("th").all_text_contents()
     assert any("<img" in title for title in page.locator(".xtitle").all_text_contents())
+
+
+@pytest.mark.parametrize("flag", ["--json", "--no-baselines"])
+def test_the_output_is_utf_8_in_any_locale(tmp_path, flag):
+    (file := tmp_path / "pump.csv").write_text("x,label\n1,usé\n2,usé\n9,neuf\n", "utf-8")
+    command = [sys.executable, "-m", "bayestream.service", "backtest", file, flag]
+    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert "usé".encode() in subprocess.check_output(command, env=ascii_only)
