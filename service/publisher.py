@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import filterfalse, islice
 from typing import Any
 
@@ -15,10 +15,13 @@ logger = logging.getLogger(__name__)
 
 MAX_PACK_BYTES = 2**19
 POSTERIORS_PER_SECOND = 250  # of one shard, when thinned
+POSTERIOR_BYTES = 2**13  # a longer one counts as several: it grows as the square of the features
 BUSY_DECISIONS_PER_SECOND = 1000  # past this, it earns a tenth as many
 
 Records = tuple[list[str], list[bytes]]
 """Keys and values."""
+Class = tuple[int, int]
+"""A model, and a label of it."""
 
 
 class Publisher:
@@ -26,8 +29,8 @@ class Publisher:
         learner.every_posterior = config.posteriors == "every"
         self._learner, self._pack = learner, config.pack
         self._interval = config.posterior_interval.total_seconds()
-        self._unpublished: dict[tuple[int, int], None] = {}  # the longest waiting first
-        self._published: dict[tuple[int, int], float] = {}  # when, if within the interval
+        self._unpublished: dict[Class, None] = {}  # the longest waiting first
+        self._published: dict[Class, float] = {}  # when, if within the interval
         self._allowance, self._allowed_at = float(POSTERIORS_PER_SECOND), 0.0
         self._decided = self._retries = 0
 
@@ -57,13 +60,19 @@ class Publisher:
             key: time for key, time in self._published.items() if now - time < self._interval
         }
         rested = (key for key in self._unpublished if key not in self._published)
-        chosen = list(islice(rested, int(self._allowance)))
-        self._allowance -= len(chosen)
-        self._published |= dict.fromkeys(chosen, now)
-        return self._publish(chosen)
+        keys, values = [], []
+        for key, stream, value in self._posteriors(islice(rested, max(int(self._allowance), 0))):
+            keys.append(stream)
+            values.append(value)
+            self._published[key] = now
+            self._allowance -= max(1, len(value) / POSTERIOR_BYTES)
+            if self._allowance < 1:
+                break
+        return self._packed(keys, values)
 
     def flush(self) -> Records:
-        return self._publish(list(self._unpublished))
+        taken = list(self._posteriors(self._unpublished))
+        return self._packed([stream for _, stream, _ in taken], [value for *_, value in taken])
 
     def _earn(self, now: float) -> None:
         """A posterior costs as much as ten decisions, so on a backlog the decisions go first."""
@@ -73,13 +82,14 @@ class Publisher:
         self._allowance = min(self._allowance + earned, POSTERIORS_PER_SECOND)
         self._allowed_at, self._decided = now, 0
 
-    def _publish(self, chosen: list[tuple[int, int]]) -> Records:
-        models, messages = self._learner.models, []
-        for model, label in chosen:
+    def _posteriors(self, chosen: Iterable[Class]) -> Iterator[tuple[Class, str, bytes]]:
+        """Each with its stream. It counts as published once it has been given."""
+        models = self._learner.models
+        for model, label in list(chosen):
             del self._unpublished[model, label]
             if label < len(models.classes(model)):  # unless a reset has removed it
-                messages.append(models.posterior(model, label))
-        return self._packed([message["stream"] for message in messages], list(map(_json, messages)))
+                message = models.posterior(model, label)
+                yield (model, label), message["stream"], _json(message)
 
     def _packed(self, keys: list[str], values: list[bytes]) -> Records:
         if self._pack == 1:

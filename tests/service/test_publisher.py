@@ -42,6 +42,19 @@ def test_many_streams_share_a_budget_and_none_is_left_out():
     assert len(published(driver, 2.0)) == len(streams) // 2
 
 
+def test_wide_posteriors_take_turns_by_their_size():
+    driver, wide = Driver(), {f"x{at}": at / 7 for at in range(128)}
+    lessons = [
+        {"stream": f"s{stream}", "features": {name: x * at for name, x in wide.items()}, "label": 0}
+        for stream in range(20)
+        for at in (1, 2, 4)
+    ]
+    turns = [len(published(driver, 1.0, lessons))]
+    turns += [len(published(driver, now)) for now in range(2, 22)]
+    assert 0 < max(turns) < 10
+    assert sum(turns) == 20
+
+
 def test_replay_marks_posteriors_unpublished():
     driver = Driver()
     driver.publisher.note(driver.learner.apply(events(lesson(), lesson())))
