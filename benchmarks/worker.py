@@ -71,9 +71,8 @@ def feed(address: str, shape: str, count: int, repeats: int) -> None:
             path = write_table(Path(folder, "rows.csv"), shape, rows)
             for client in CLIENTS:
                 command = [*OURS, "feed", path, "--bootstrap-server", address]
-                seconds, peak = measure(command, BAYESTREAM_KAFKA__CLIENT=client)
-                rate = f"{rows / seconds:,.0f} a second in {peak / 2**20:,.0f} MiB"
-                print(f"feed, {client}, {rows:,} rows: {rate}", flush=True)
+                seconds, _ = measure(command, BAYESTREAM_KAFKA__CLIENT=client)
+                print(f"feed, {client}, {rows:,} rows: {rows / seconds:,.0f} a second", flush=True)
 
 
 def _rate(
