@@ -31,5 +31,5 @@ class Crew:
                 waiting.append((shard, rest))
 
     def close(self) -> None:
-        """Waits for the entries in hand, so that the next session has the shards to itself."""
+        """Waits for the entries in hand, so that no thread still has a shard when it is reused."""
         self._pool.shutdown()
