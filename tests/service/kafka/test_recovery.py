@@ -117,15 +117,15 @@ def test_a_shard_that_has_learned_ahead_of_a_failed_commit_is_restored(app, sent
 
 FREEZE_AT = """
 import os, signal, time
-from pathlib import Path
+from contextlib import suppress
 from bayestream.service.cli import main
 from bayestream.service.kafka.clients import confluent, kafka_python
 from bayestream.service.kafka.shard import Shard
 
 def freezing(method):
     def wrapped(self, *arguments):
-        if (trigger := Path(os.environ["TRIGGER"])).exists():
-            trigger.unlink()
+        with suppress(FileNotFoundError):
+            os.unlink(os.environ["TRIGGER"])  # which only one thread can do
             os.kill(os.getpid(), signal.SIGSTOP)
             time.sleep(1)  # long enough for its heartbeats to learn that it was evicted
         return method(self, *arguments)
