@@ -1,8 +1,9 @@
 """A worker's loop over one set of clients: poll, learn, take in, commit."""
 
 import logging
+import math
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 
 from bayestream.service.intake import Records
 from bayestream.service.kafka.archive import Archive
@@ -25,12 +26,17 @@ IDLE_SECONDS = 0.5  # between loops when nothing comes
 WAIT_SECONDS = 0.02  # between loops while fetched input must wait, and at most for an echo
 JOINING_SECONDS = 0.1
 SURVEY_SECONDS = 1.0
+STOP_SECONDS = 8  # that a stop waits for a rebalance, which may itself wait 6 for a dead member
 
 log = logging.getLogger(__name__)
 
 
 class _Overtaken(Exception):
-    """The group has changed again, or we must stop before an assignment is taken up."""
+    """The group has changed again."""
+
+
+class _OutOfTime(Exception):
+    """We must stop before an assignment is taken up."""
 
 
 class Session:
@@ -55,26 +61,28 @@ class Session:
         self._inflow = Inflow(worker.intake, cluster, topics, consumer, worker.monitor)
         self._member: Membership | None = None
         self._surveyed = 0.0
+        self._leave_by = math.inf
 
     def run(self) -> None:
         """Returns when the worker has been told to stop and has saved its shards."""
-        while not self._worker.stopping:
-            try:
-                self._member = self._join()
-                self._take_up(self._member.partitions)
-                self._work()
-                self._holdings.checkpoint_all()
-            except _Overtaken:
-                self._member = None
+        with suppress(_OutOfTime):
+            self._work_until_stopped()
+            self._holdings.checkpoint_all()
         self._report(self._monitor.farewell())
         self._reporter.flush()
+
+    def _work_until_stopped(self) -> None:
+        while True:
+            with suppress(_Overtaken):
+                self._member = self._join()
+                self._take_up(self._member.partitions)
+                return self._work()
 
     def _join(self) -> Membership:
         deadline = time.monotonic() + 2 * MAX_POLL_SECONDS
         while not (member := self._consumer.membership):
             self._monitor.beat("joining")
-            if self._worker.stopping:
-                raise _Overtaken
+            self._heed_stop()
             if time.monotonic() > deadline:
                 raise BrokerError(f"the group {self._cluster.config.application} did not answer")
             self._topics.check_unchanged(self._cluster)
@@ -99,8 +107,15 @@ class Session:
         """Stays in the group during a restore, however long."""
         self._monitor.beat("restoring")
         self._poll(0)
+        self._heed_stop()
+
+    def _heed_stop(self) -> None:
+        """Shards can be saved only after a rebalance, and workers that stop together start one."""
         if self._worker.stopping:
-            raise _Overtaken
+            now = time.monotonic()
+            self._leave_by = min(self._leave_by, now + (STOP_SECONDS if self._member else 0))
+            if now >= self._leave_by:
+                raise _OutOfTime
 
     def _work(self) -> None:
         timeout = 0.0

@@ -10,8 +10,10 @@ from collections import Counter
 import pytest
 from kafka import OffsetAndMetadata, TopicPartition
 
+from bayestream.service.kafka.archive import Archive
 from bayestream.service.kafka.clients import library
 from bayestream.service.kafka.clients.port import BrokerError
+from bayestream.service.kafka.session import Session
 from bayestream.service.kafka.shard import Shard
 from tests.broker import chaos
 from tests.broker.application import EAGER_COMPACTION
@@ -283,6 +285,53 @@ def test_a_stop_checkpoints_trims_the_journal_and_leaves_the_group(app, sent):
     assert not app.reread("journal")
     with app.admin() as admin:
         assert admin.describe_groups([app.name])[app.name]["members"] == []
+    assert_exact(app, sent)
+
+
+@pytest.mark.parametrize("step", ["_join", "_take_up"])
+@pytest.mark.usefixtures("client")
+def test_a_stop_during_a_rebalance_checkpoints_and_publishes_the_last_posteriors(
+    app, sent, monkeypatch, step
+):
+    app.settings = '[output]\nposterior_interval = "1h"'
+    real = getattr(Session, step)
+
+    def stop_and_go_on(session, *arguments):
+        session._worker.stopping = True
+        return real(session, *arguments)
+
+    with app.working() as last:
+        with app.working() as other:
+            app.until(lambda: len(last.shards) == len(other.shards) == 1)
+            for _ in range(2):
+                send_more(app, sent)
+                app.await_decisions(len(sent))
+            monkeypatch.setattr(Session, step, stop_and_go_on)
+        app.until(lambda: last.stopping)
+    assert_exact(app, sent)
+    assert not app.reread("journal")
+
+
+def test_a_stop_does_not_wait_for_a_long_restore(app, sent, monkeypatch):
+    killed = app.start()
+    app.await_decisions(len(sent))
+    killed.kill()
+    loading = threading.Event()
+
+    def load_slowly(archive, _):
+        loading.set()
+        app.until(archive.reader.pulse, "the worker to give up", seconds=30)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Archive, "load", load_slowly)
+        patch.setattr("bayestream.service.kafka.session.STOP_SECONDS", 0.2)
+        with app.working() as stopped:
+            app.until(loading.is_set)
+    assert not stopped.shards
+
+    send_more(app, sent)
+    with app.working():
+        app.await_decisions(len(sent))
     assert_exact(app, sent)
 
 
