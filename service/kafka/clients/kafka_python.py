@@ -1,6 +1,7 @@
 """kafka-python behind the port, with a guard for each of its known defects."""
 
 import logging
+import math
 import sys
 import time
 from collections import deque
@@ -21,6 +22,7 @@ from kafka.coordinator.assignors.range import RangePartitionAssignor
 from kafka.net.compat import KafkaNetClient
 
 from bayestream.schemas.config.kafka import KafkaConfig
+from bayestream.service.errors import UserError
 from bayestream.service.intake import Records
 from bayestream.service.kafka import security
 from bayestream.service.kafka.clients import record_batches
@@ -39,6 +41,7 @@ from bayestream.service.kafka.clients.port import (
 CONNECT_SECONDS = 5
 
 _HANG_UPS = ("disconnected", "reset", "Handshake", "frame", "Unable to bootstrap")
+_failed_at: dict[str, float] = {}  # by server
 
 # It logs every retry as an error, and at DEBUG the password. We report what matters ourselves.
 logging.getLogger("kafka").setLevel(logging.CRITICAL)
@@ -59,12 +62,24 @@ def translated(config: KafkaConfig) -> Iterator[None]:
 
 
 def connect(kind: Any, config: KafkaConfig, **options: object) -> Any:
-    """A consumer, producer or admin client. Left to itself, one that cannot connect keeps its
-    thread for ever and does not say why."""
+    """A consumer, producer or admin client, from the first server that answers. Left to itself,
+    it would pick one at random, and might spend all of its time on one that has gone silent."""
+    servers = str(config.bootstrap_server).split(",")
+    failures = []
+    for server in sorted(servers, key=lambda server: _failed_at.get(server, -math.inf)):
+        try:
+            return _connect_to(server, kind, config, **options)
+        except UserError as error:
+            _failed_at[server] = time.monotonic()
+            failures.append(error)
+    raise min(failures, key=lambda error: (isinstance(error, BrokerError), str(error)))
+
+
+def _connect_to(server: str, kind: Any, config: KafkaConfig, **options: object) -> Any:
     network = _Network(config)
     try:
         return kind(
-            bootstrap_servers=config.bootstrap_server,
+            bootstrap_servers=server,
             bootstrap_timeout_ms=CONNECT_SECONDS * 1000,
             reconnect_backoff_max_ms=1000,
             metadata_max_age_ms=METADATA_SECONDS * 1000,
@@ -87,11 +102,12 @@ def disconnect(client: Any, **options: object) -> None:
 
 
 class _Network:
-    """Watches a client's first connections, and stops it once every server has failed."""
+    """Watches a client's first connection. Left to itself, a client that cannot connect keeps its
+    thread for ever and does not say why."""
 
     def __init__(self, config: KafkaConfig) -> None:
         self._config = config
-        self._failures: dict[str, Exception] = {}
+        self._failure: Exception | None = None
 
     def open(self, **settings: object) -> Any:
         self._client = KafkaNetClient(**settings)
@@ -101,7 +117,7 @@ class _Network:
         def watched(node: str, **options: object) -> Any:
             connection = get_connection(node, **options)
             if not manager.bootstrapped:
-                connection.init_future.add_errback(self._failed, node)
+                connection.init_future.add_errback(self._failed)
             return connection
 
         async def heard_out(*arguments: object, **options: object) -> Any:
@@ -112,22 +128,23 @@ class _Network:
         manager.get_connection, manager._build_transport = watched, heard_out
         return self._client
 
-    def give_up(self, error: Exception) -> Exception:
+    def give_up(self, error: Exception) -> UserError:
         self._client.close()
-        for each in self._failures.values():
-            if refusal := security.refusal(self._config, each):
-                return refusal
-        cause = str(next(iter(self._failures.values()), error)).rpartition("Error: ")[2]
+        error = self._failure or error
+        if refusal := security.refusal(self._config, error):
+            return refusal
+        cause = str(error).rpartition("Error: ")[2]
         if any(sign in cause for sign in _HANG_UPS):
             cause = "it hung up: check kafka.security_protocol, and kafka.ssl_certificate if needed"
         elif "ECONNREFUSED" in cause:
             cause = "connection refused"
+        elif "timed out" in cause:
+            cause = f"no answer in {CONNECT_SECONDS} s"
         return BrokerError(f"cannot reach Kafka at {self._config.bootstrap_server}: {cause}")
 
-    def _failed(self, node: str, error: Exception) -> None:
-        self._failures[node] = error
-        if len(self._failures) == len(self._client.cluster.bootstrap_brokers()):
-            self._client._manager.closed = True
+    def _failed(self, error: Exception) -> None:
+        self._failure = error
+        self._client._manager.closed = True
 
 
 def _last_words_first(receive: Callable[[], tuple[bytes, object]]) -> tuple[bytes, object]:

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import socket
 import sys
 import threading
 import time
@@ -274,6 +275,17 @@ def test_a_worker_waits_for_a_broker_that_is_down_at_its_start_or_killed_later(a
     app.await_decisions(len(sent))
     assert worker.stop() == 0
     assert "Traceback" not in worker.log
+    assert_exact(app, sent)
+
+
+@pytest.mark.usefixtures("client")
+def test_a_silent_server_among_those_named_does_not_hold_a_worker_up(app, sent, caplog):
+    """As when a broker's machine has lost power: it neither answers nor refuses."""
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        address = f"127.0.0.1:{silent.getsockname()[1]}"
+        with app.working(bootstrap_server=f"{address}, {app.broker.address}"):
+            app.await_decisions(len(sent))
+    assert not [record for record in caplog.records if "cannot reach" in record.getMessage()]
     assert_exact(app, sent)
 
 
