@@ -1,7 +1,8 @@
 """Asking the cluster about topics and offsets. kafka-python does this for either client."""
 
-from collections.abc import Collection, Mapping
-from typing import Any, NamedTuple, Self
+import time
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, NamedTuple, Self, TypeVar
 
 from kafka import KafkaAdminClient, OffsetSpec, TopicPartition, errors
 from kafka.admin import ConfigResource
@@ -13,6 +14,8 @@ from bayestream.service.kafka.clients.kafka_python import connect, disconnect, t
 from bayestream.service.kafka.clients.port import BrokerError, Partition
 
 REQUEST_SECONDS = 10
+
+Answer = TypeVar("Answer")
 
 
 class Topic(NamedTuple):
@@ -46,7 +49,7 @@ class Cluster:
             described = self._admin.describe_topics(list(names))
             return {it["name"]: _topic(it) for it in described if _exists(it)}
 
-    def create(self, name: str, width: int | None, settings: Mapping[str, str]) -> None:
+    def create(self, name: str, width: int | None, settings: Mapping[str, str]) -> Topic:
         """The replication factor is the cluster's default, and so is a width of None."""
         with translated(self.config):
             wanted = {name: {"num_partitions": width or -1, "configs": settings}}
@@ -61,12 +64,12 @@ class Cluster:
             else:
                 cause = result["error_message"] or fault.__name__
                 raise UserError(f"cannot create the topic {name}, so create it yourself: {cause}")
+        return _once_known(name, lambda: self.describe([name]).get(name))
 
     def settings(self, name: str) -> dict[str, str]:
+        wanted, ask = [ConfigResource("TOPIC", name)], self._admin.describe_configs
         with translated(self.config):
-            found = self._admin.describe_configs([ConfigResource("TOPIC", name)], False, "all")
-        if not (settings := found["topic"][name]):
-            raise BrokerError(f"Kafka gave no settings for the topic {name}")
+            settings = _once_known(name, lambda: ask(wanted, False, "all")["topic"][name])
         return {key: setting["value"] for key, setting in settings.items()}
 
     def starts(self, partitions: Collection[Partition]) -> dict[Partition, int]:
@@ -103,6 +106,16 @@ class Cluster:
         with translated(self.config):
             found = self._admin.list_partition_offsets(wanted, isolation)
         return {Partition(*at): result.offset for at, result in found.items()}
+
+
+def _once_known(topic: str, ask: Callable[[], Answer | None]) -> Answer:
+    """Any broker may answer, and some hear of a new topic later than others."""
+    deadline = time.monotonic() + REQUEST_SECONDS
+    while not (answer := ask()):
+        if time.monotonic() > deadline:
+            raise BrokerError(f"the topic {topic} is not known to every broker")
+        time.sleep(0.1)
+    return answer
 
 
 def _exists(described: dict[str, Any]) -> bool:

@@ -113,12 +113,10 @@ def ensure(cluster: Cluster, spec: Spec) -> Topic:
 
 
 def find_or_create(cluster: Cluster, spec: Spec) -> Topic:
-    if not (found := cluster.describe([spec.name])):
-        cluster.create(spec.name, spec.width, {**spec.required, **spec.advised})
-        if not (found := cluster.describe([spec.name])):
-            raise BrokerError(f"the topic {spec.name} is not yet known to every broker")
-    require(found[spec.name], *spec.operations)
-    return found[spec.name]
+    if not (topic := cluster.describe([spec.name]).get(spec.name)):
+        topic = cluster.create(spec.name, spec.width, {**spec.required, **spec.advised})
+    require(topic, *spec.operations)
+    return topic
 
 
 def require(topic: Topic, *operations: str) -> None:

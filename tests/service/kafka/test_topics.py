@@ -1,4 +1,7 @@
+from itertools import cycle
+
 import pytest
+from kafka import KafkaAdminClient
 from kafka.admin import ConfigResource
 
 from bayestream.service.errors import UserError
@@ -25,6 +28,20 @@ def test_absent_topics_are_created(app):
     assert own_settings(app, "journal")["retention.ms"] == "-1"
     assert own_settings(app, "state")["cleanup.policy"] == "compact"
     assert ensure(app) == topics
+
+
+def test_a_broker_that_has_not_heard_of_a_new_topic_is_asked_again(app, monkeypatch):
+    def lagging(method, unknown):
+        real, is_behind = getattr(KafkaAdminClient, method), cycle([True, True, False])
+
+        def ask(admin, topics, *rest):
+            return unknown(topics[0]) if next(is_behind) else real(admin, topics, *rest)
+
+        monkeypatch.setattr(KafkaAdminClient, method, ask)
+
+    lagging("describe_topics", lambda name: [{"name": name, "error_code": 3}])
+    lagging("describe_configs", lambda resource: {"topic": {resource.name: {}}})
+    assert [topic.width for topic in ensure(app).store] == [2, 2, 2]
 
 
 def test_someone_elses_topics_are_used_as_they_are(app):
