@@ -1,8 +1,8 @@
-"""Takeover time, recovery time against age, and bounded memory and topics.
+"""Takeover and failover time, recovery time against age, and bounded memory and topics.
 
-    python -m benchmarks.recovery takeover|age|bounded [--client confluent-kafka]
+    python -m benchmarks.recovery takeover|failover|age|bounded [--client confluent-kafka]
 
-Each runs workers with default settings on a broker with Kafka's own timers, and exits non-zero if
+Each runs workers with default settings on brokers with Kafka's own timers, and exits non-zero if
 its claim does not hold.
 """
 
@@ -24,14 +24,22 @@ import psutil
 from benchmarks import workloads
 from tests.broker import Broker
 from tests.broker.application import CLIENTS, Application, Process
+from tests.broker.trio import Trio
 
 STREAMS = 64  # enough for every shard to have some
 TAKEOVER_SECONDS = 20
+FAILOVER_SECONDS = 60
 LIVE_RATE = 1000  # readings a second
 BURST = 100_000
 MIB = 2**20
 # Kafka frees trimmed segments every five minutes, which is longer than the run.
 PROMPT_RETENTION = {"log.retention.check.interval.ms": 5000, "log.initial.task.delay.ms": 5000}
+# Our own feed and reader would otherwise wait a minute for a silent broker.
+WATCHFUL = {
+    "topic.metadata.refresh.interval.ms": 1000,
+    "socket.timeout.ms": 3000,
+    "socket.connection.setup.timeout.ms": 2000,
+}
 
 
 def takeover(app: Application, options: argparse.Namespace) -> bool:
@@ -48,6 +56,23 @@ def takeover(app: Application, options: argparse.Namespace) -> bool:
             print(f"takeover {trial + 1}: {waits[-1]:.1f} s", flush=True)
     print(f"median {statistics.median(waits):.1f} s, worst {max(waits):.1f} s")
     return max(waits) <= TAKEOVER_SECONDS
+
+
+def failover(app: Application, options: argparse.Namespace) -> bool:
+    """From the loss of each of three brokers in turn until every stream is decided again."""
+    app.client_settings |= WATCHFUL
+    app.create("in", partitions=3)
+    worker, waits = app.start(), []
+    app.until(lambda: "running" in worker.log)
+    with _live_traffic(app):
+        for number, broker in enumerate(app.broker.brokers, 1):
+            for loss in (Broker.killed, Broker.frozen):
+                time.sleep(10)  # the last one to be lost catches up
+                _until_all_streams_are_decided(app, since=time.time())
+                with loss(broker):
+                    waits.append(_until_all_streams_are_decided(app, since=time.time()))
+                print(f"broker {number} {loss.__name__}: {waits[-1]:.1f} s", flush=True)
+    return max(waits) <= FAILOVER_SECONDS
 
 
 def age(app: Application, options: argparse.Namespace) -> bool:
@@ -150,7 +175,7 @@ def _disk_bytes(app: Application, role: str) -> int:
 
 
 def main() -> None:
-    claims = {claim.__name__: claim for claim in (takeover, age, bounded)}
+    claims = {claim.__name__: claim for claim in (takeover, failover, age, bounded)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("claim", choices=claims)
     parser.add_argument("--client", choices=CLIENTS, default=CLIENTS[0])
@@ -159,7 +184,7 @@ def main() -> None:
     options = parser.parse_args()
     timers = PROMPT_RETENTION if options.claim == "bounded" else {}
     with (
-        Broker(timers=timers) as broker,
+        (Trio if options.claim == "failover" else Broker)(timers=timers) as broker,
         Application(broker, client=options.client, shards=8) as app,
     ):
         holds = claims[options.claim](app, options)

@@ -65,18 +65,24 @@ class Broker:
     """Runs inside a `with` block, and keeps its data from `kill` to the next `start`.
 
     `timers={}` leaves Kafka's own. `listeners` adds more, as {name: security protocol}.
+    `voters` has the controllers' addresses by node, if this is one `node` of several.
     """
 
-    def __init__(self, port=None, timers=QUICK_TIMERS, listeners=None, properties=None):
+    def __init__(
+        self, port=None, timers=QUICK_TIMERS, listeners=None, properties=None, node=1, voters=None
+    ):
         protocols = {"PLAINTEXT": "PLAINTEXT", **(listeners or {}), "CONTROLLER": "PLAINTEXT"}
         self.addresses = {name: f"127.0.0.1:{free_port()}" for name in protocols}
         if port:
             self.addresses["PLAINTEXT"] = f"127.0.0.1:{port}"
+        voters = voters or {node: self.addresses["CONTROLLER"]}
+        self.addresses["CONTROLLER"] = voters[node]
         self.address = self.addresses["PLAINTEXT"]
         self._properties = {
+            "node.id": node,
             "listeners": ",".join(f"{name}://{at}" for name, at in self.addresses.items()),
             "listener.security.protocol.map": ",".join(map(":".join, protocols.items())),
-            "controller.quorum.voters": f"1@{self.addresses['CONTROLLER']}",
+            "controller.quorum.voters": ",".join(f"{id}@{at}" for id, at in voters.items()),
             **timers,
             **(properties or {}),
         }
@@ -115,6 +121,14 @@ class Broker:
     def restart(self):
         self.kill()
         self.start()
+
+    @contextmanager
+    def killed(self):
+        self.kill()
+        try:
+            yield
+        finally:
+            self.start()
 
     @contextmanager
     def frozen(self):

@@ -89,8 +89,8 @@ class Application:
         self._threads = []
         self._stack = ExitStack()
         self._folder = Path(self._stack.enter_context(tempfile.TemporaryDirectory()))
-        self._client = {"bootstrap.servers": broker.address, "log_level": 0}
-        self._client["reconnect.backoff.max.ms"] = 500
+        self.client_settings = {"bootstrap.servers": broker.address, "log_level": 0}
+        self.client_settings["reconnect.backoff.max.ms"] = 500
         self._readers = {}
         self._counted = self._decided = 0
 
@@ -185,7 +185,7 @@ class Application:
 
     def producer(self, **settings):
         """Keeps order without idempotence, which takes half a second to start."""
-        return confluent_kafka.Producer(self._client | {"max.in.flight": 1} | settings)
+        return confluent_kafka.Producer(self.client_settings | {"max.in.flight": 1} | settings)
 
     def send(self, messages, role="in", key=None, timestamp=None, partition=-1, **settings):
         """`key` and `timestamp` are functions of a message. With no key, records are scattered."""
@@ -255,7 +255,7 @@ class Application:
     def _open_reader(self, role, width):
         settings = {"group.id": "test", "enable.auto.commit": False, "fetch.wait.max.ms": 50}
         settings |= {"fetch.queue.backoff.ms": 10, "isolation.level": "read_committed"}
-        consumer = confluent_kafka.Consumer(self._client | settings)
+        consumer = confluent_kafka.Consumer(self.client_settings | settings)
         start = confluent_kafka.OFFSET_BEGINNING
         consumer.assign(
             [confluent_kafka.TopicPartition(self.topic(role), n, start) for n in range(width)]

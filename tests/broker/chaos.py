@@ -15,6 +15,7 @@ from kafka.errors import KafkaError
 
 from tests.broker import Broker, oracle
 from tests.broker.application import CLIENTS, EAGER_COMPACTION, Application
+from tests.broker.trio import Trio
 
 MAX_WORKERS = 3
 SHARDS = 4
@@ -152,12 +153,13 @@ def main():
     parser.add_argument("--readings", type=int, default=1_000_000)
     parser.add_argument("--faults", type=int, default=100)
     parser.add_argument("--seed", type=int, default=1)
-    options, started = parser.parse_args(), time.monotonic()
-    with Broker() as broker:
-        struck = run(broker, **vars(options), say=lambda line: print(line, flush=True))
+    parser.add_argument("--brokers", type=int, choices=[1, 3], default=1)
+    options, started = vars(parser.parse_args()), time.monotonic()
+    with Trio() if options.pop("brokers") == 3 else Broker() as broker:
+        struck = run(broker, **options, say=lambda line: print(line, flush=True))
     faults = ", ".join(f"{fault} ×{count}" for fault, count in struck.most_common())
     seconds = time.monotonic() - started
-    print(f"exact: {options.readings:,} readings in {seconds:.0f} s under {faults}")
+    print(f"exact: {options['readings']:,} readings in {seconds:.0f} s under {faults}")
 
 
 if __name__ == "__main__":

@@ -261,12 +261,9 @@ def checkpoints_held(app):
 
 @pytest.mark.usefixtures("client")
 def test_a_worker_waits_for_a_broker_that_is_down_at_its_start_or_killed_later(app, sent, broker):
-    broker.kill()
-    try:
+    with broker.killed():
         worker = app.start()
         app.until(lambda: "cannot reach Kafka" in worker.log)
-    finally:
-        broker.start()
     assert worker.log.count("cannot reach Kafka") == 1
     app.await_decisions(len(sent))
 

@@ -259,13 +259,10 @@ def test_no_call_waits_for_ever_on_a_dead_broker(clients, broker):
     }
     for producer in steps:
         clients.write(producer, b"value")
-    broker.kill()
-    try:
+    with broker.killed():
         for producer, step in steps.items():
             with pytest.raises(BrokerError):
                 step(producer)
-    finally:
-        broker.start()
 
 
 def test_a_position_never_passes_the_end(app, client):
