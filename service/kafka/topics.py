@@ -18,11 +18,11 @@ MIN_RECORD_BYTES = 1_000_000  # Kafka's default is a little more
 RECORD_OVERHEAD = 200  # of a batch and a record
 
 _ROOMY = {"max.message.bytes": str(MAX_RECORD_BYTES)}
+# Never shorten delete.retention.ms: a replica that is away for longer misses transactions' ends.
 _COMPACTED = {"cleanup.policy": "compact"}
 _KEPT = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
 # Only a closed segment is compacted or deleted.
 _SMALL_SEGMENTS = {"segment.bytes": str(2**24), "segment.ms": "600000"}
-_TIDY = {**_SMALL_SEGMENTS, "delete.retention.ms": "600000"}
 
 
 @dataclass(frozen=True)
@@ -55,8 +55,8 @@ class Store(NamedTuple):
         journal, state, cursors = (internal_name(config, role) for role in cls._fields)
         specs = (
             Spec(journal, ("Read", "Write", "Delete"), shards, _KEPT, _ROOMY | _SMALL_SEGMENTS),
-            Spec(state, ("Read", "Write"), shards, _COMPACTED, _TIDY),
-            Spec(cursors, ("Read", "Write"), shards, _COMPACTED, _TIDY),
+            Spec(state, ("Read", "Write"), shards, _COMPACTED, _SMALL_SEGMENTS),
+            Spec(cursors, ("Read", "Write"), shards, _COMPACTED, _SMALL_SEGMENTS),
         )
         return cls._make(ensure(cluster, spec) for spec in specs)
 
@@ -89,7 +89,7 @@ class Topics(NamedTuple):
             [ensure(cluster, Spec(name, ("Read",))) for name in config.inputs],
             ensure(cluster, Spec(config.output, ("Write",), advised=_ROOMY)),
             ensure(cluster, Spec(config.dead_letters, ("Write",))),
-            ensure(cluster, Spec(monitor, ("Write",), 1, _COMPACTED, _TIDY)),
+            ensure(cluster, Spec(monitor, ("Write",), 1, _COMPACTED, _SMALL_SEGMENTS)),
             Store.ensure(cluster),
         )
 

@@ -24,6 +24,7 @@ KEYED = [f"pump-{number}" for number in range(8)]  # with ids, and labels that c
 SCATTERED = ["tank", "valve", "fan-1", "fan-2"]  # with neither keys nor ids
 LABEL_DELAY = 40  # readings
 SLOW_COMPACTION = {"segment.ms": "600000"}
+OUTLASTS_AN_OUTAGE = {"delete.retention.ms": "60000"}  # or Kafka's replicas diverge
 
 
 class Run:
@@ -90,8 +91,11 @@ class Run:
 
     def toggle_compaction(self):
         self.compacting = not self.compacting
+        settings = EAGER_COMPACTION if self.compacting else SLOW_COMPACTION
+        if isinstance(self.app.broker, Trio):
+            settings = settings | OUTLASTS_AN_OUTAGE
         for role in ("state", "cursors"):
-            self.app.alter(role, EAGER_COMPACTION if self.compacting else SLOW_COMPACTION)
+            self.app.alter(role, settings)
 
 
 FAULTS = {

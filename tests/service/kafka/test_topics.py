@@ -30,6 +30,13 @@ def test_absent_topics_are_created(app):
     assert ensure(app) == topics
 
 
+@pytest.mark.parametrize("role", ["state", "cursors"])
+def test_a_replica_may_be_away_for_a_day_without_missing_the_end_of_a_transaction(app, role):
+    ensure(app)
+    with Cluster(app.config.kafka) as cluster:
+        assert int(cluster.settings(app.topic(role))["delete.retention.ms"]) >= 24 * 3_600_000
+
+
 def test_a_broker_that_has_not_heard_of_a_new_topic_is_asked_again(app, monkeypatch):
     def lagging(method, unknown):
         real, is_behind = getattr(KafkaAdminClient, method), cycle([True, True, False])
